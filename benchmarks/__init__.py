@@ -1,0 +1,1 @@
+"""Side-by-side timings. Run them all with `python -m benchmarks`."""

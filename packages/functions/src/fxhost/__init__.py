@@ -1,0 +1,1 @@
+"""Test Azure Functions apps on Microsoft's real Python runtime, in process."""

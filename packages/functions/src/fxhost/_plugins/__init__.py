@@ -1,0 +1,1 @@
+"""How the function host plugs into pytest and into the test platform."""
