@@ -1,0 +1,1 @@
+"""What an app is made of: its folder, its settings and its functions."""

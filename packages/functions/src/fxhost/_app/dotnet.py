@@ -1,0 +1,62 @@
+"""Text as the .NET host reads it."""
+
+import re
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+import pyjson5
+
+from fxhost._errors import AppLoadError
+
+_TIME_SPAN = re.compile(
+    r"(?:(?P<days>\d{1,7})[.:])??"
+    r"(?P<hours>\d{1,7}):(?P<minutes>[0-5]?\d)(?::(?P<seconds>[0-5]?\d(?:\.\d{1,7})?))?"
+)
+
+
+def parse_json(text: str) -> Any:
+    """Parse JSON that may have comments, trailing commas and single quotes, as Json.NET does.
+
+    Raise `ValueError`, with the line but never the text, which may be a secret.
+    """
+    try:
+        return pyjson5.decode(text, maxdepth=64)
+    except pyjson5.Json5NestingTooDeep:
+        raise ValueError("it is nested more than 64 deep") from None
+    except pyjson5.Json5DecoderException as error:
+        problem, _, rest = str(error.message).partition(" near ")
+        offset = re.match(r"\d+", rest)
+        line = text.count("\n", 0, int(offset[0]) - 1 if offset else None) + 1
+        raise ValueError(f"line {line}: {problem}") from None
+
+
+def read_json_object(file: Path) -> dict[str, Any]:
+    """Read one of the app's JSON files. A missing file is empty."""
+    try:
+        document = parse_json(file.read_text(encoding="utf-8-sig"))
+    except FileNotFoundError:
+        return {}
+    except UnicodeDecodeError:
+        raise AppLoadError(f"{file} is not UTF-8 text. Save it as UTF-8.") from None
+    except OSError as error:
+        raise AppLoadError(f"{file} cannot be read: {error.strerror}.") from None
+    except ValueError as error:
+        raise AppLoadError(f"{file} is not valid JSON: {error}.") from None
+    if not isinstance(document, dict):
+        raise AppLoadError(f"{file} must hold a JSON object, in braces.")
+    return document
+
+
+def parse_time_span(text: str) -> timedelta:
+    """Parse `[d.]hh:mm[:ss]`, or raise `ValueError`. A bare number counts days."""
+    text = text.strip()
+    if re.fullmatch(r"\d{1,7}", text):
+        return timedelta(days=int(text))
+    if match := _TIME_SPAN.fullmatch(text):
+        days, hours, minutes, seconds = (float(part or 0) for part in match.groups())
+        if hours < 24:
+            return timedelta(days=days, hours=hours, minutes=minutes, seconds=seconds)
+        if not match["days"] and match["seconds"] and seconds < 60 and minutes < 24:
+            return timedelta(days=hours, hours=minutes, minutes=seconds)  # 24:00:00 is 24 days.
+    raise ValueError("write a time span as [d.]hh:mm:ss")

@@ -1,0 +1,8 @@
+"""The stand-ins that lead SDK clients to the uplink in place of the network."""
+
+from functools import cache
+
+
+@cache
+def install() -> None:
+    """Arm each stand-in, once in each process that runs app code. No SDK is imported here."""

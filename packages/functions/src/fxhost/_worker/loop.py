@@ -1,0 +1,79 @@
+"""The event loop on which an app is imported and its async functions run."""
+
+import asyncio
+import contextlib
+import threading
+from collections.abc import Callable, Coroutine
+from concurrent.futures import Future
+from typing import Any, TypeVar
+
+from fxhost._threads import spawn
+
+T = TypeVar("T")
+
+_GRACE = 5.0
+
+
+class AppLoop:
+    """A loop on a thread of its own, which lives as long as one copy of the app."""
+
+    def __init__(self) -> None:
+        self._loop = asyncio.new_event_loop()
+        self._tasks: set[asyncio.Task[None]] = set()
+        self.thread = threading.Thread(target=self._serve, name="fxhost-loop", daemon=True)
+        self.thread.start()
+
+    def start(self, work: Coroutine[Any, Any, None], name: str | None = None) -> None:
+        """Run `work` as a task, from any thread."""
+        self._loop.call_soon_threadsafe(self._begin, work, name)
+
+    def cancel(self, name: str) -> None:
+        """Cancel the task that was started under this name, if it is still running."""
+        self._loop.call_soon_threadsafe(
+            lambda: [task.cancel() for task in self._tasks if task.get_name() == name]
+        )
+
+    def run(self, work: Coroutine[Any, Any, T], timeout: float | None = None) -> T:
+        """Run `work` on the loop, and wait for its result."""
+        return asyncio.run_coroutine_threadsafe(work, self._loop).result(timeout)
+
+    def close(self) -> None:
+        """Cancel what still runs, and end the thread."""
+        self.start(self._finish())
+        self.thread.join(_GRACE)
+
+    def _begin(self, work: Coroutine[Any, Any, None], name: str | None) -> None:
+        task = self._loop.create_task(work, name=name)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+
+    def _serve(self) -> None:
+        asyncio.set_event_loop(self._loop)
+        with contextlib.closing(self._loop):
+            while True:
+                # These two stop a loop when a background task of the app raises them.
+                with contextlib.suppress(SystemExit, KeyboardInterrupt):
+                    return self._loop.run_forever()
+
+    async def _finish(self) -> None:
+        if others := asyncio.all_tasks() - {asyncio.current_task()}:
+            for task in others:
+                task.cancel()
+            await asyncio.wait(others, timeout=_GRACE / 2)
+        await self._loop.shutdown_asyncgens()
+        self._loop.stop()
+
+
+async def off_loop(work: Callable[[], T]) -> T:
+    """Run blocking `work` on another thread. Unlike `asyncio.to_thread`, any number may wait."""
+    outcome: Future[T] = Future()
+
+    def run() -> None:
+        if outcome.set_running_or_notify_cancel():
+            try:
+                outcome.set_result(work())
+            except BaseException as error:
+                outcome.set_exception(error)
+
+    spawn(run)
+    return await asyncio.wrap_future(outcome)

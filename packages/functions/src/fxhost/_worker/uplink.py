@@ -1,0 +1,30 @@
+"""The way back from code in the worker to the host that runs it.
+
+SDK clients expect a network. Their stand-ins call a service of the host by name instead: directly
+in the memory worker, and over its private socket from a worker process.
+"""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from fxhost._errors import WorkerError
+
+Service = Callable[..., Any]
+"""Takes and returns values that can be pickled. It may block, and run on any thread."""
+
+services: Mapping[str, Service] = {}
+"""Those of the host that now has this process. Empty when none has."""
+
+
+def call(service: str, *arguments: object) -> Any:
+    """Call one of the host's services, and return what it returns or raise what it raises."""
+    if service not in services:
+        raise WorkerError(f"The app reached for {service}, but no FunctionHost is running.")
+    return services[service](*arguments)
+
+
+async def acall(service: str, *arguments: object) -> Any:
+    """Call a service without blocking the running loop."""
+    from fxhost._worker.loop import off_loop
+
+    return await off_loop(lambda: call(service, *arguments))
