@@ -1,6 +1,7 @@
 """Loading the plugins and the selected provider, and handing it a listing or a run."""
 
 import os
+import sys
 from importlib.metadata import EntryPoint, entry_points
 
 import pluggy
@@ -42,6 +43,8 @@ class Plugins:
     def prepare(self, config: Config, selection: Selection) -> Suite:
         """Ready this process to import the project, and return what the engine is to collect."""
         os.chdir(config.root)
+        # As under `python -m <engine>`, however this process was started.
+        sys.path.insert(0, str(config.root))
         self._manager.hook.fxhost_before_collection(config=config)
         paths = selection.paths or config.test_paths
         return Suite(config.root, paths, config.engine_args, selection.uids)

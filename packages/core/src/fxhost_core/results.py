@@ -7,7 +7,7 @@ from fxhost_core.tree import Location
 
 
 class Outcome(StrEnum):
-    """How a leaf ended."""
+    """How a leaf ended, from best to worst."""
 
     PASSED = "passed"
     SKIPPED = "skipped"

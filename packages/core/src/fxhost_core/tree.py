@@ -34,6 +34,8 @@ class Group(NamedTuple):
     kind: GroupKind
     parent_uid: str | None = None
     location: Location | None = None
+    aliases: tuple[str, ...] = ()
+    """Other spellings that select this group."""
 
 
 class Leaf(NamedTuple):
@@ -51,7 +53,10 @@ class Leaf(NamedTuple):
     not_runnable: str | None = None
     """Why this is a stub."""
     aliases: tuple[str, ...] = ()
-    """Other spellings that select this leaf, such as the engine's own."""
+    """Other spellings that select this leaf, such as the engine's own.
+
+    A stub's aliases are the requested uids that would be inside it.
+    """
 
 
 class Tree(NamedTuple):

@@ -1,0 +1,149 @@
+"""What every provider needs to turn its engine's tests into a tree."""
+
+import inspect
+import os
+import re
+from collections import Counter
+from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
+from types import CodeType
+
+from fxhost_core.provider import Suite
+from fxhost_core.tree import Group, GroupKind, Leaf, Location, Tree
+
+# No command line, editor or wire format carries all of these.
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f\ud800-\udfff]")
+
+
+class TreeBuilder:
+    """Gathers leaves and groups, and sees to it that each has a printable uid of its own.
+
+    `separators` are what the provider puts between a group's uid and the rest of a child's.
+    """
+
+    def __init__(self, suite: Suite, separators: tuple[str, ...] = ("::", "/")) -> None:
+        self._suite = suite
+        self._separators = separators
+        self._leaves: list[Leaf] = []
+        self._groups: dict[str, Group] = {}
+        self._uses: Counter[str] = Counter()
+
+    def tree(self) -> Tree:
+        return Tree(tuple(self._leaves), tuple(self._groups.values()))
+
+    def path_uid(self, path: Path) -> str:
+        """Return a path relative to the root, with forward slashes on every platform."""
+        return os.path.relpath(path, self._suite.root).replace(os.sep, "/")
+
+    def folder(self, path: Path) -> str | None:
+        """Return the uid of a folder's group. The root and what is outside it have none."""
+        if self._suite.root not in path.parents:
+            return None
+        uid = self.path_uid(path)
+        if uid in self._groups:
+            return self._groups[uid].uid
+        return self.group(uid, path.name, "folder", self.folder(path.parent))
+
+    def file(self, path: Path, uid: str | None = None) -> str:
+        """Return the uid of a file's group, which by default is its path."""
+        relative = self.path_uid(path)
+        parent, location = self.folder(path.parent), Location(str(path), 1, 1)
+        return self.group(uid or relative, path.name, "file", parent, location, (relative,))
+
+    def group(
+        self,
+        uid: str,
+        name: str,
+        kind: GroupKind,
+        parent_uid: str | None,
+        location: Location | None = None,
+        aliases: tuple[str, ...] = (),
+    ) -> str:
+        """Add a group unless it is there already, and return its uid."""
+        if uid not in self._groups:
+            own = self._claim(uid)
+            aliases = tuple(alias for alias in aliases if alias != own)
+            self._groups[uid] = Group(own, printable(name), kind, parent_uid, location, aliases)
+        return self._groups[uid].uid
+
+    def add(self, leaf: Leaf) -> Leaf:
+        """Add a leaf and return it as it is listed: a repeated uid gets `#2`, `#3` and so on."""
+        uid, name = self._claim(leaf.uid), printable(leaf.display_name)
+        if uid != leaf.uid or name != leaf.display_name:
+            leaf = leaf._replace(uid=uid, display_name=name, aliases=(*leaf.aliases, leaf.uid))
+        self._leaves.append(leaf)
+        return leaf
+
+    def add_stub(self, leaf: Leaf, reason: str) -> Leaf:
+        """Add a leaf for what could not be loaded. The first line of `reason` sums it up."""
+        inside = tuple(leaf.uid + separator for separator in self._separators)
+        hidden = tuple(uid for uid in self._suite.uids or () if uid.startswith(inside))
+        return self.add(leaf._replace(not_runnable=reason, aliases=hidden))
+
+    def path_leaf(self, path: Path, uid: str | None = None) -> Leaf:
+        """Return, for `add` or `add_stub`, a leaf that stands for a whole file or folder."""
+        location = Location(str(path), 1, 1) if path.is_file() else None
+        parent = self.folder(path.parent)
+        return Leaf(uid or self.path_uid(path), path.name, parent, location=location)
+
+    def _claim(self, uid: str) -> str:
+        uid = free = printable(uid)
+        while self._uses[free]:
+            self._uses[uid] += 1
+            free = f"{uid}#{self._uses[uid]}"
+        self._uses[free] = 1
+        return free
+
+
+class Scope:
+    """The files and folders that a provider knows to hold every wanted uid.
+
+    `path in scope` is true of them, of what is inside them, and of the folders that lead to them.
+    """
+
+    def __init__(self, paths: Iterable[Path]) -> None:
+        self._paths = {os.path.abspath(path) for path in paths}
+        self._inside = tuple(path + os.sep for path in self._paths if os.path.isdir(path))
+        self._paths.update([str(up) for path in self._paths for up in Path(path).parents])
+
+    @classmethod
+    def of(cls, root: Path, prefixes: Iterable[str] | None) -> "Scope | None":
+        """Return the scope of uid prefixes that are paths, or `None` if any is not."""
+        if prefixes is None:
+            return None
+        paths = [root / prefix for prefix in set(prefixes)]
+        return cls(paths) if all(map(os.path.exists, paths)) else None
+
+    def __contains__(self, path: "str | os.PathLike[str]") -> bool:
+        path = os.fspath(path)
+        return path in self._paths or path.startswith(self._inside)
+
+
+def printable(text: str) -> str:
+    """Return text with its control characters and lone surrogates written as Python escapes."""
+    if text.isprintable():
+        return text
+    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def locate(definition: object) -> Location | None:
+    """Return where a function or class is written, from its first decorator, if that is known.
+
+    No source is read or parsed, which would cost more than collecting does.
+    """
+    if isinstance(definition, type):
+        line = vars(definition).get("__firstlineno__")
+        file = getattr(inspect.getmodule(definition), "__file__", None)
+        return Location(file, line, line) if file and line else None
+    code = getattr(inspect.unwrap(definition), "__code__", None) if callable(definition) else None
+    return _span(code.co_filename, code) if isinstance(code, CodeType) else None
+
+
+@cache
+def _span(file: str, code: CodeType) -> Location | None:
+    # The file is part of the key because equal code objects may come from different files.
+    if not os.path.isabs(file):
+        return None
+    last = max([position[1] or 0 for position in code.co_positions()])
+    return Location(file, code.co_firstlineno, max(last, code.co_firstlineno))

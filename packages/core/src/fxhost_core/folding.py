@@ -1,0 +1,30 @@
+"""Making a leaf's one result out of its parts: phases, subtests, or the cases of a stub."""
+
+from collections.abc import Sequence
+
+from fxhost_core.results import Outcome, Result
+from fxhost_core.tree import Leaf
+
+_SEVERITY = {outcome: rank for rank, outcome in enumerate(Outcome)}
+
+
+def fold(uid: str, parts: Sequence[Result]) -> Result:
+    """Return one result for `uid` from one or more parts.
+
+    The first of the worst parts gives the outcome and the message. Durations add up, and the
+    details and output of every part are kept, in order.
+    """
+    worst = max(parts, key=lambda part: _SEVERITY[part.outcome])
+    return worst._replace(
+        uid=uid,
+        duration=sum(part.duration for part in parts),
+        detail="\n\n".join(part.detail.rstrip("\n") for part in parts if part.detail),
+        stdout="".join(part.stdout for part in parts),
+        stderr="".join(part.stderr for part in parts),
+    )
+
+
+def stub_result(stub: Leaf) -> Result:
+    """Return the error that a selected stub ends with: its reason's first line is the message."""
+    message, _, detail = (stub.not_runnable or "").partition("\n")
+    return Result(stub.uid, Outcome.ERROR, message=message, detail=detail.strip("\n"))

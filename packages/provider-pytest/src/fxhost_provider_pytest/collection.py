@@ -1,0 +1,188 @@
+"""The pytest plugin that listing and running share: it sets pytest up and gathers the tree."""
+
+import sys
+from collections.abc import Callable, Generator
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from fxhost_core.building import Scope
+from fxhost_core.errors import EngineError, FxhostError, UsageError
+from fxhost_core.failures import load_failure, users_traceback
+from fxhost_core.provider import Suite
+from fxhost_core.tree import Tree
+from fxhost_provider_pytest import startup, terminal
+from fxhost_provider_pytest.nodes import NodeTree
+
+
+class Narrowing:
+    """Keeps pytest away from the files and folders outside a scope.
+
+    Passing the wanted files as arguments instead would collect them even where the project's
+    configuration ignores them, and could move `rootdir`.
+    """
+
+    def __init__(self, scope: Scope) -> None:
+        self._scope = scope
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
+        return None if collection_path in self._scope else True
+
+
+class Collection:
+    """One call of `pytest.main`, up to the end of collection."""
+
+    def __init__(self, suite: Suite, write: Callable[[str], object]) -> None:
+        self.suite = suite
+        self.output = terminal.Output(write)
+        self.tree: Tree | None = None
+        self.items: dict[str, pytest.Item] = {}
+        """By uid."""
+        self.uncollected: dict[str, pytest.CollectReport] = {}
+        """By uid, the reports of the collectors that failed or were skipped."""
+        self.problems: list[str] = []
+        """Why pytest itself gave up."""
+        self._unloaded: list[tuple[pytest.Collector, pytest.CollectReport, str]] = []
+
+    def main(self, *args: str) -> int:
+        """Call pytest and return its exit status. Without a tree, raise its reason."""
+        plugins: list[object] = [self]
+        prefixes = self.suite.uids and [uid.partition("::")[0] for uid in self.suite.uids]
+        if scope := Scope.of(self.suite.root, prefixes):
+            plugins.append(Narrowing(scope))
+        # A path must not be taken for an option, nor for the value of one.
+        paths = [f"./{path}" if path.startswith(("-", "@")) else path for path in self.suite.paths]
+        ours = ["--color=no", "--continue-on-collection-errors", *args]
+        startup.excuse_preloaded_modules(pytest.MonkeyPatch())
+        sys.argv = ["pytest", *paths, *self.suite.args]
+        try:
+            status = pytest.main([*paths, *ours, *self.suite.args], plugins)
+        except (FxhostError, KeyboardInterrupt):
+            raise
+        except BaseException as error:
+            self.problems.append(_explain(error))
+            status = pytest.ExitCode.INTERNAL_ERROR
+        self.output.close()
+        if self.tree is None:
+            raise EngineError("\n".join(self.problems) or "pytest ended without collecting tests.")
+        return status
+
+    def collected(self, session: pytest.Session, tree: Tree) -> None:
+        """Called once, when every plugin has had its say on the items."""
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_cmdline_parse(self) -> Generator[None, Any, Any]:
+        try:
+            return (yield from _with_usage_errors())
+        except FxhostError:
+            raise
+        except Exception as error:  # pytest would print it and return a bare status.
+            raise EngineError(_explain(error)) from None
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_cmdline_main(self) -> Generator[None, Any, Any]:
+        return (yield from _with_usage_errors())
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_configure(self, config: pytest.Config) -> None:
+        terminal.quieten(config, self.output)
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_collection(self, session: pytest.Session) -> Generator[None, object, object]:
+        if self.tree is not None:
+            return (yield)
+        # With `-x`, one broken file would hide those after it.
+        option = session.config.option
+        maxfail, option.maxfail = option.maxfail, 0
+        try:
+            done = yield
+        finally:
+            option.maxfail = maxfail
+        self.tree = self._build(session)
+        self.collected(session, self.tree)
+        return done
+
+    @pytest.hookimpl(wrapper=True, trylast=True)
+    def pytest_make_collect_report(
+        self, collector: pytest.Collector
+    ) -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
+        try:
+            report = yield
+        except SystemExit as error:  # pytest lets it end the whole session.
+            reason = load_failure(error, _explain(error))
+            report = pytest.CollectReport(collector.nodeid, "failed", reason, [])
+        if not report.passed:
+            self._unloaded.append((collector, report, _reason(report)))
+        return report
+
+    def pytest_internalerror(self, excinfo: pytest.ExceptionInfo[BaseException]) -> bool:
+        if isinstance(excinfo.value, FxhostError):
+            raise excinfo.value
+        self.problems.append(_explain(excinfo.value))
+        return True
+
+    def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
+        self.problems.append(f"pytest was interrupted: {excinfo.exconly()}")
+
+    def _build(self, session: pytest.Session) -> Tree:
+        nodes = NodeTree(self.suite)
+        for collector, report, reason in self._unloaded:
+            leaf = nodes.collector_leaf(collector)
+            # With `--doctest-modules`, a file has two collectors.
+            if leaf.uid not in self.uncollected and not report.passed:
+                leaf = nodes.add_stub(leaf, reason) if report.failed else nodes.add(leaf)
+                self.uncollected[leaf.uid] = report
+        self.items = {nodes.add_item(item).uid: item for item in session.items}
+        return nodes.tree()
+
+
+class Listing(Collection):
+    """Collects, and leaves the last run's reports and coverage data as they are."""
+
+    def __init__(self, suite: Suite) -> None:
+        super().__init__(suite, write=lambda text: None)
+
+    def discover(self) -> Tree:
+        self.main("--collect-only", "--assert=plain")
+        assert self.tree is not None
+        return self.tree
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_load_initial_conftests(self, early_config: pytest.Config) -> Generator[None]:
+        early_config.known_args_namespace.no_cov = True
+        return (yield)
+
+    @pytest.hookimpl(tryfirst=True, specname="pytest_configure")
+    def pytest_configure_without_reports(self, config: pytest.Config) -> None:
+        config.option.xmlpath = None
+
+
+def _reason(report: pytest.CollectReport) -> str:
+    excinfo = getattr(getattr(report, "call", None), "excinfo", None)
+    if excinfo is None:
+        return report.longreprtext
+    error = excinfo.value
+    # pytest wraps what went wrong in errors of its own.
+    while type(error).__module__.startswith("_pytest.") and error.__cause__:
+        error = error.__cause__
+    return load_failure(error, report.longreprtext)
+
+
+def _with_usage_errors() -> Generator[None, Any, Any]:
+    try:
+        return (yield)
+    except pytest.UsageError as error:
+        raise UsageError("pytest: " + "\n".join(map(str, error.args)).strip()) from None
+
+
+def _explain(error: BaseException) -> str:
+    """Return the traceback of an error that ended pytest, or of the import behind it."""
+    heading = ""
+    if type(error).__module__.startswith("_pytest.config") and error.__cause__:
+        heading, error = (
+            f"pytest could not load {getattr(error, 'path', error)}:\n",
+            error.__cause__,
+        )
+    return heading + users_traceback(error, "_pytest", "pluggy")
