@@ -4,11 +4,12 @@ import inspect
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cache
 from pathlib import Path
 from types import CodeType
 
+from fxhost_core.errors import UsageError
 from fxhost_core.provider import Suite
 from fxhost_core.tree import Group, GroupKind, Leaf, Location, Tree
 
@@ -79,7 +80,7 @@ class TreeBuilder:
         """Add a leaf for what could not be loaded. The first line of `reason` sums it up."""
         inside = tuple(leaf.uid + separator for separator in self._separators)
         hidden = tuple(uid for uid in self._suite.uids or () if uid.startswith(inside))
-        return self.add(leaf._replace(not_runnable=reason, aliases=hidden))
+        return self.add(leaf._replace(not_runnable=reason, aliases=leaf.aliases + hidden))
 
     def path_leaf(self, path: Path, uid: str | None = None) -> Leaf:
         """Return, for `add` or `add_stub`, a leaf that stands for a whole file or folder."""
@@ -118,6 +119,14 @@ class Scope:
     def __contains__(self, path: "str | os.PathLike[str]") -> bool:
         path = os.fspath(path)
         return path in self._paths or path.startswith(self._inside)
+
+
+def existing_paths(root: Path, paths: Sequence[str]) -> list[Path]:
+    """Return test paths as absolute ones, or raise `UsageError` for one that is not there."""
+    for path in paths:
+        if not os.path.exists(root / path):
+            raise UsageError(f"The test path {path!r} does not exist in {root}.")
+    return [Path(os.path.abspath(root / path)) for path in paths]
 
 
 def printable(text: str) -> str:

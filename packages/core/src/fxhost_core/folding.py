@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from fxhost_core.provider import Run
 from fxhost_core.results import Outcome, Result
 from fxhost_core.tree import Leaf
 
@@ -22,6 +23,14 @@ def fold(uid: str, parts: Sequence[Result]) -> Result:
         stdout="".join(part.stdout for part in parts),
         stderr="".join(part.stderr for part in parts),
     )
+
+
+def interrupted_result(uid: str, run: Run) -> Result:
+    """Return the end of a leaf that met a `KeyboardInterrupt`: a cancel, or else its own error."""
+    if run.stopping:
+        return Result(uid, Outcome.CANCELED, message="The run was canceled.")
+    message = "The test raised KeyboardInterrupt, which ends the run."
+    return Result(uid, Outcome.ERROR, message=message, error_type="KeyboardInterrupt")
 
 
 def stub_result(stub: Leaf) -> Result:

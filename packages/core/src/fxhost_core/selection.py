@@ -45,7 +45,7 @@ def _keep(leaves: Iterable[Leaf], matches: Callable[[Leaf], bool]) -> list[Leaf]
 def _identified(tree: Tree, uids: Sequence[str]) -> tuple[list[Leaf], tuple[str, ...]]:
     """Return the leaves that `uids` name, and the uids that name nothing."""
     # What is some node's uid means that node alone, even if it is another's name as well.
-    names = set(uids).difference(node.uid for node in (*tree.groups, *tree.leaves))
+    names = set(uids) - {group.uid for group in tree.groups} - {leaf.uid for leaf in tree.leaves}
     chosen = set(uids) - names
     found = set(chosen)
     for group in tree.groups:

@@ -8,7 +8,7 @@ import pytest
 from _pytest.config import create_terminal_writer
 
 from fxhost_core.errors import EngineError
-from fxhost_core.folding import stub_result
+from fxhost_core.folding import interrupted_result, stub_result
 from fxhost_core.provider import Run, Suite
 from fxhost_core.results import Outcome, Result
 from fxhost_core.tree import Tree
@@ -104,7 +104,7 @@ class Execution(Collection):
                 reports.clear()
             else:
                 reports.append(report)
-            if report.when == "???":  # A pytest-xdist worker died, and will log no finish.
+            if str(report.when) == "???":  # A pytest-xdist worker died, and will log no finish.
                 self._end(nodeid)
         elif report.failed:
             self._run.fail(f"{nodeid} failed outside of its own run:\n{report.longreprtext}")
@@ -167,7 +167,7 @@ class Execution(Collection):
         self._run.finish(result)
 
     def _conclude(self, status: int) -> None:
-        """Account for the leaves that were cut off, and for an exit status that no leaf explains."""
+        """Account for leaves that were cut off, and for an exit status that no leaf explains."""
         session = self._session
         reason = self._exit or session.shouldfail or session.shouldstop
         succeeded = status in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED)
@@ -175,7 +175,7 @@ class Execution(Collection):
             if any(report.failed for report in reports):
                 self._finish(fold_reports(uid, reports))
             elif self._run.stopping:
-                self._finish(Result(uid, Outcome.CANCELED, message="The run was canceled."))
+                self._finish(interrupted_result(uid, self._run))
             else:
                 outcome = Outcome.SKIPPED if self._exit and succeeded else Outcome.ERROR
                 message = str(reason or "pytest did not say how this test ended.")

@@ -72,7 +72,7 @@ class NodeTree(TreeBuilder):
         return group, namespace, f"{outer}.{node.name}" if outer else node.name
 
     def _uid(self, node: Node) -> str:
-        file = node.getparent(pytest.File)
+        file = node.getparent(pytest.File)  # type: ignore[type-abstract]
         if file is None or not node.nodeid.startswith(file.nodeid):
             return node.nodeid
         if file.path not in self._paths:

@@ -21,3 +21,14 @@ def excuse_preloaded_modules(patch: pytest.MonkeyPatch) -> None:
             del sys.modules[name]  # A lone plugin module can be imported again, and rewritten.
 
     patch.setattr(AssertionRewritingHook, "_warn_already_imported", excuse)
+
+
+from contextlib import contextmanager
+
+
+@contextmanager
+def rehearsing():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+        patch.delenv("PYTEST_ADDOPTS", raising=False)
+        yield
