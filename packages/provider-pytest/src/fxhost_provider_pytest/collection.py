@@ -12,8 +12,9 @@ from fxhost_core.errors import EngineError, FxhostError, UsageError
 from fxhost_core.failures import load_failure, users_traceback
 from fxhost_core.provider import Suite
 from fxhost_core.tree import Tree
-from fxhost_provider_pytest import startup, terminal
+from fxhost_provider_pytest import terminal
 from fxhost_provider_pytest.nodes import NodeTree
+from fxhost_provider_pytest.startup import Startup
 
 
 class Narrowing:
@@ -34,7 +35,7 @@ class Narrowing:
 class Collection:
     """One call of `pytest.main`, up to the end of collection."""
 
-    def __init__(self, suite: Suite, write: Callable[[str], object]) -> None:
+    def __init__(self, suite: Suite, startup: Startup, write: Callable[[str], object]) -> None:
         self.suite = suite
         self.output = terminal.Output(write)
         self.tree: Tree | None = None
@@ -44,6 +45,8 @@ class Collection:
         """By uid, the reports of the collectors that failed or were skipped."""
         self.problems: list[str] = []
         """Why pytest itself gave up."""
+        self._startup = startup
+        self._shortcuts = pytest.MonkeyPatch()
         self._unloaded: list[tuple[pytest.Collector, pytest.CollectReport, str]] = []
 
     def main(self, *args: str) -> int:
@@ -55,7 +58,7 @@ class Collection:
         # A path must not be taken for an option, nor for the value of one.
         paths = [f"./{path}" if path.startswith(("-", "@")) else path for path in self.suite.paths]
         ours = ["--color=no", "--continue-on-collection-errors", *args]
-        startup.excuse_preloaded_modules(pytest.MonkeyPatch())
+        self._startup.apply(self._shortcuts, narrowed=scope is not None)
         sys.argv = ["pytest", *paths, *self.suite.args]
         try:
             status = pytest.main([*paths, *ours, *self.suite.args], plugins)
@@ -64,6 +67,8 @@ class Collection:
         except BaseException as error:
             self.problems.append(_explain(error))
             status = pytest.ExitCode.INTERNAL_ERROR
+        finally:
+            self._shortcuts.undo()
         self.output.close()
         if self.tree is None:
             raise EngineError("\n".join(self.problems) or "pytest ended without collecting tests.")
@@ -100,6 +105,8 @@ class Collection:
             done = yield
         finally:
             option.maxfail = maxfail
+        self._startup.learn(session)
+        self._shortcuts.undo()
         self.tree = self._build(session)
         self.collected(session, self.tree)
         return done
@@ -141,8 +148,8 @@ class Collection:
 class Listing(Collection):
     """Collects, and leaves the last run's reports and coverage data as they are."""
 
-    def __init__(self, suite: Suite) -> None:
-        super().__init__(suite, write=lambda text: None)
+    def __init__(self, suite: Suite, startup: Startup) -> None:
+        super().__init__(suite, startup, write=lambda text: None)
 
     def discover(self) -> Tree:
         self.main("--collect-only", "--assert=plain")

@@ -14,6 +14,7 @@ from fxhost_core.results import Outcome, Result
 from fxhost_core.tree import Tree
 from fxhost_provider_pytest.collection import Collection
 from fxhost_provider_pytest.reports import FailureNotes, fold_reports, is_conclusive
+from fxhost_provider_pytest.startup import Startup
 
 _STOPPING = "the run is stopping"
 
@@ -21,8 +22,8 @@ _STOPPING = "the run is stopping"
 class Execution(Collection):
     """Follows pytest's own loop, or a plugin's, such as that of pytest-xdist."""
 
-    def __init__(self, suite: Suite, run: Run) -> None:
-        super().__init__(suite, run.write)
+    def __init__(self, suite: Suite, startup: Startup, run: Run) -> None:
+        super().__init__(suite, startup, run.write)
         self._run = run
         self._session: pytest.Session
         self._waiting: defaultdict[str, deque[str]] = defaultdict(deque)

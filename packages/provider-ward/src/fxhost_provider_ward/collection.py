@@ -4,10 +4,12 @@ ward's own ids are random, so a uid is `file::description`, with `#2` for a repe
 and `[index]` for a case of `each`.
 """
 
+import os
 import random
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from pkgutil import ModuleInfo
 from typing import Any
 
 from ward import _collect
@@ -53,15 +55,15 @@ class Collection(TreeBuilder):
     def _load(self) -> list[Any]:
         uids = self._suite.uids
         scope = Scope.of(self._suite.root, uids and [uid.partition("::")[0] for uid in uids])
-        paths = [Path(path).absolute() for path in self._config.path]
+        paths = [Path(os.path.abspath(path)) for path in self._config.path]
         try:
             found: list[Any] = _collect.get_info_for_modules(paths, self._config.exclude)
         except _collect.CollectionError as error:  # type: ignore[attr-defined]
             raise UsageError(f"ward: {error}") from None
         modules = {}
         for info in found:
-            file = Path(getattr(info, "__file__", None) or _collect._get_module_path(info))
-            if file in modules or (scope and file not in scope):
+            name = _file_of(info)
+            if (scope and name not in scope) or (file := Path(name)) in modules:
                 continue
             try:
                 modules[file] = _collect.load_modules([info])
@@ -113,6 +115,14 @@ class Collection(TreeBuilder):
         path, _, rest = leaf.uid.partition("::")
         windows = path.replace("/", "\\")
         return leaf._replace(aliases=(f"{windows}::{rest}",)) if self._suite.uids else leaf
+
+
+def _file_of(info: Any) -> str:
+    """Return the file of what ward found: a module if it was named, else a `ModuleInfo`."""
+    if not isinstance(info, ModuleInfo):
+        return str(info.__file__)
+    stem = os.path.join(info.module_finder.path, info.name)  # type: ignore[union-attr]
+    return os.path.join(stem, "__init__.py") if info.ispkg else f"{stem}.py"
 
 
 def _once_each(tests: Iterable[Test]) -> Iterator[Test]:
