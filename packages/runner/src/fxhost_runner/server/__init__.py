@@ -1,8 +1,8 @@
 """`--server`: Microsoft.Testing.Platform's JSON-RPC protocol, for editors."""
 
-import signal
 import socket
 from collections.abc import Callable
+from contextlib import closing
 
 from fxhost_core.errors import ExitCode, FxhostError
 from fxhost_core.runs import RunRequest
@@ -20,11 +20,8 @@ def serve(read_request: Callable[[], RunRequest], client_host: str, client_port:
     `read_request` gives the run that the command line describes. It is called for each request,
     so an edit of `testconfig.toml` needs no restart.
     """
-    with _dial(client_host, client_port) as stream:
-        connection = Connection(stream)
+    with _dial(client_host, client_port) as stream, closing(Connection(stream)) as connection:
         dispatcher = Dispatcher(connection, read_request)
-        for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, lambda *_: connection.close())
         try:
             for call in connection.calls():
                 dispatcher.handle(call)

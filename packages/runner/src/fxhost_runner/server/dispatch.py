@@ -68,17 +68,17 @@ class Dispatcher:
             self._exit_if_due()
 
     def abandon(self) -> bool:
-        """Cancel what is in flight and wait for it to end. Return whether there was anything."""
+        """Cancel what is in flight and let it tear down. Return whether there was anything."""
         with self._lock:
             flights = dict(self._flights)
             for id in flights:
                 self._cancel(id)
-        wait([flight.future for flight in flights.values()], TEARDOWN_SECONDS)
-        for flight in flights.values():
-            if not flight.future.done():
-                flight.cancellation.force()
-        for lane in self._lanes.values():
-            lane.shutdown()
+        try:
+            wait([flight.future for flight in flights.values()], TEARDOWN_SECONDS)
+        finally:  # A second Ctrl+C ends the wait too.
+            for flight in flights.values():
+                if not flight.future.done():
+                    flight.cancellation.force()
         return bool(flights)
 
     def _notice(self, call: Call) -> None:
@@ -122,7 +122,7 @@ class Dispatcher:
         }
 
     def _perform(self, id: Id, job: Job, params: Params, cancellation: Cancellation) -> None:
-        updates = Updates(self._connection, params.run_id)
+        updates = Updates(self._connection, params.run_id, params.known_leaves)
         answer: Json | RpcError
         try:
             answer = job(params.narrow(self._read_request()), updates, cancellation)

@@ -17,9 +17,11 @@ class Params(NamedTuple):
     """What a client asks for, beyond the command line and `testconfig.toml`."""
 
     run_id: str
-    uids: tuple[str, ...] | None
-    tree_filter: str | None
     debug: bool
+    tree_filter: str | None = None
+    uids: tuple[str, ...] | None = None
+    known_leaves: frozenset[str] = frozenset()
+    """The uids that were leaves when the client last heard of them."""
 
     def narrow(self, request: RunRequest) -> RunRequest:
         selection = request.selection
@@ -41,9 +43,13 @@ def read_params(params: object) -> Params:
     tests, tree_filter, debug = (params.get(key) for key in ("tests", "filter", "fxhost.debug"))
     if not isinstance(debug, bool | None):
         raise _invalid('"fxhost.debug" must be true or false.')
-    if tests is not None:
-        return Params(params["runId"], _uids(tests), None, bool(debug))
-    return Params(params["runId"], None, _tree_filter(tree_filter), bool(debug))
+    if tests is None:
+        return Params(params["runId"], bool(debug), _tree_filter(tree_filter))
+    if not isinstance(tests, list) or not all(map(_is_node, tests)):
+        raise _invalid('"tests" must be a list of objects, each with a string as its "uid".')
+    uids = tuple(node["uid"] for node in tests)
+    leaves = frozenset(node["uid"] for node in tests if node.get("node-type") == "action")
+    return Params(params["runId"], bool(debug), uids=uids, known_leaves=leaves)
 
 
 def discover_tests(request: RunRequest, updates: Updates, cancellation: Cancellation) -> Json:
@@ -64,12 +70,8 @@ def session_failed(faults: Sequence[Fault]) -> RpcError:
     return RpcError(ErrorCode.SESSION_FAILED, message, exitCode=faults[0].exit_code)
 
 
-def _uids(tests: object) -> tuple[str, ...]:
-    if isinstance(tests, list) and all(
-        isinstance(node, dict) and isinstance(node.get("uid"), str) for node in tests
-    ):
-        return tuple(node["uid"] for node in tests)
-    raise _invalid('"tests" must be a list of objects, each with a string as its "uid".')
+def _is_node(node: object) -> bool:
+    return isinstance(node, dict) and isinstance(node.get("uid"), str)
 
 
 def _tree_filter(text: object) -> str | None:

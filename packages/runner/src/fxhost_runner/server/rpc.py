@@ -82,7 +82,7 @@ class Connection:
             self._send(id=id, result=answer)
 
     def close(self) -> None:
-        """End `calls`, from any thread or a signal handler."""
+        """Hang up, which ends `calls` and frees any thread that is stuck sending."""
         self._open = False
         with suppress(OSError):
             self._stream.shutdown(socket.SHUT_RDWR)
