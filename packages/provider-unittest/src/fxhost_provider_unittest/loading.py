@@ -103,13 +103,13 @@ class Loader(unittest.TestLoader):
         except (Exception, SystemExit) as error:
             return self._failed(name, error)
 
-    def _find_test_path(self, full_path: str, pattern: str) -> tuple[Any, bool]:
+    def _find_test_path(self, full_path: str, *args: Any, **kwargs: Any) -> tuple[Any, bool]:
         module = os.path.splitext(full_path)[0].removeprefix(f"{self._top_level_dir}{os.sep}")
         module = module.replace(os.sep, ".")
         if full_path in self._visited_earlier or not self._wanted(full_path, module):
             return None, False
         try:
-            tests, recurse = super()._find_test_path(full_path, pattern)  # type: ignore[misc]
+            tests, recurse = super()._find_test_path(full_path, *args, **kwargs)  # type: ignore[misc]
         except (Exception, SystemExit) as error:
             tests, recurse = self._failed(module, error), False
         if isinstance(self._import_errors.get(module), KeyboardInterrupt):

@@ -1,0 +1,111 @@
+"""Listing and running a large suite, beside the engine's own command."""
+
+import os
+import shutil
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from benchmarks.harness import Row, race
+
+BODY = """
+    order = {{"id": {n}, "lines": [{n}, 2], "customer": "c{n}"}}
+    assert order["id"] == {n}
+    assert sum(order["lines"]) == {n} + 2
+    assert order["customer"].startswith("c") and len(order) == 3
+"""
+HEADS = {
+    "pytest": ("", "def test_{n}():"),
+    "unittest": ("import unittest\nclass Orders(unittest.TestCase):\n", "  def test_{n}(self):"),
+    "ward": ("from ward import test\n", '@test("order {n}")\ndef _():'),
+}
+UIDS = {
+    "pytest": "tests/test_0.py::test_1",
+    "unittest": "tests.test_0.Orders.test_1",
+    "ward": "tests/test_0.py::order 1",
+}
+CASES = """
+import pytest
+
+@pytest.mark.parametrize("n", range({count}))
+def test_case(n):
+    assert n >= 0
+"""
+
+
+def write_project(root: Path, engine: str, modules: list[str]) -> Path:
+    (root / "tests").mkdir(parents=True)
+    (root / "testconfig.toml").write_text(f'testing_framework = "{engine}"\n')
+    (root / "pytest.ini").write_text("[pytest]\nasyncio_default_fixture_loop_scope = function\n")
+    (root / "tests" / "__init__.py").touch()
+    for number, text in enumerate(modules):
+        (root / "tests" / f"test_{number}.py").write_text(text)
+    return root
+
+
+def write_suite(folder: Path, engine: str, files: int, tests: int) -> Path:
+    top, head = HEADS[engine]
+    module = top + "".join((head + BODY).format(n=n) for n in range(tests))
+    return write_project(folder / f"{engine}-{files * tests}", engine, [module] * files)
+
+
+def command(
+    root: Path, *args: str, cold: bool = False, resident: bool = False
+) -> Callable[[], None]:
+    """Return a call of `python -m`. Unless it is `resident`, it pays for its own test host."""
+    env = {**os.environ, **({} if resident else {"CI": "true"})}
+
+    def call() -> None:
+        if cold:
+            shutil.rmtree(root / "tests" / "__pycache__", ignore_errors=True)
+        subprocess.run(
+            [sys.executable, "-m", *args], cwd=root, env=env, capture_output=True, check=True
+        )
+
+    return call
+
+
+def rows(folder: Path) -> Iterator[Row]:
+    large = {engine: write_suite(folder, engine, files=250, tests=20) for engine in HEADS}
+    root = large["pytest"]
+    listing, collecting = ("fxhost", "--list-tests", "json"), ("pytest", "--collect-only", "-q")
+    for caches, cold, target in (("cold", True, 2), ("warm", False, 1 / 1.1)):
+        ours, theirs = race(
+            command(root, *listing, cold=cold), command(root, *collecting, cold=cold), rounds=3
+        )
+        yield Row(f"List 5,000 tests, {caches} caches", ours, " ".join(collecting), theirs, target)
+
+    for engine, args in (("pytest", ("pytest", "-q")), ("ward", ("ward",))):
+        root = large[engine]
+        ours, theirs = race(command(root, "fxhost"), command(root, *args), rounds=2)
+        yield Row(f"Run 5,000 {engine} tests", ours, " ".join(args), theirs, 1)
+
+    for engine, root in large.items():
+        yield one_uid(engine, root, write_suite(folder, engine, files=1, tests=10))
+
+    # The target allows for a quarter more time for each case.
+    few, many = (
+        write_project(folder / f"cases-{n}", "pytest", [CASES.format(count=n // 10)] * 10)
+        for n in (10_000, 100_000)
+    )
+    for verb, args in (("List", listing), ("Run", ("fxhost",))):
+        tenth, whole = once(command(few, *args)), once(command(many, *args))
+        yield Row(f"{verb} 100,000 cases", whole, "ten times 10,000", tenth * 10, 1 / 1.25)
+
+
+def one_uid(engine: str, large: Path, small: Path) -> Row:
+    args = ("fxhost", "--filter-uid", UIDS[engine])
+    try:
+        ours, theirs = race(*(command(root, *args, resident=True) for root in (large, small)))
+    finally:
+        for root in (large, small):
+            command(root, "fxhost", "--stop-host", resident=True)()
+    return Row(f"One {engine} uid among 5,000 tests", ours, "one among 10", theirs, 1 / 1.2)
+
+
+def once(call: Callable[[], None]) -> float:
+    start = time.perf_counter()
+    call()
+    return time.perf_counter() - start
