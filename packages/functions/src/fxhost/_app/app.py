@@ -6,13 +6,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from fxhost._app.dotnet import parse_time_span, read_json_object
+from fxhost._app.folder import DEFAULT_SCRIPT
 from fxhost._app.settings import Settings, as_text
 from fxhost._errors import AppLoadError
 from fxhost._guard import LOOPBACK, defuse
 from fxhost._sdk import storage_settings
 from fxhost_core.config import AppConfig
-
-DEFAULT_SCRIPT = "function_app.py"
 
 
 @dataclass(frozen=True)
@@ -42,7 +41,8 @@ class App:
     @property
     def function_timeout(self) -> float | None:
         """In seconds."""
-        return self.settings.option("functionTimeout", _parse_timeout, 1800.0)
+        seconds = self.settings.option("functionTimeout", _parse_timeout, 1800.0)
+        return None if seconds < 0 else seconds
 
 
 def read_app(
@@ -139,9 +139,9 @@ def _lower_keys(document: Mapping[str, object]) -> dict[str, object]:
     return {key.lower(): value for key, value in document.items()}
 
 
-def _parse_timeout(text: str) -> float | None:
+def _parse_timeout(text: str) -> float:
     if text.strip() == "-1":
-        return None
+        return -1
     if (seconds := parse_time_span(text).total_seconds()) < 1:
         raise ValueError("write at least 00:00:01, or -1 for no limit")
     return seconds

@@ -9,6 +9,10 @@ import pyjson5
 
 from fxhost._errors import AppLoadError
 
+_STRING_OR_COMMENT = re.compile(
+    r"""(["'])(?:\\.|(?!\1)[^\\])*+\1?|//[^\n]*|/\*.*?(?:\*/|\Z)""", re.DOTALL
+)
+_ESCAPE = re.compile(r"""\\(?:["'/\\bfnrt]|u[0-9a-fA-F]{4})""")
 _TIME_SPAN = re.compile(
     r"(?:(?P<days>\d{1,7})[.:])??"
     r"(?P<hours>\d{1,7}):(?P<minutes>[0-5]?\d)(?::(?P<seconds>[0-5]?\d(?:\.\d{1,7})?))?"
@@ -20,15 +24,25 @@ def parse_json(text: str) -> Any:
 
     Raise `ValueError`, with the line but never the text, which may be a secret.
     """
+    if "\\" in text:  # JSON5 would quietly read "C:\data" as "C:data".
+        for token in _STRING_OR_COMMENT.finditer(text):
+            if token[0][0] != "/" and "\\" in _ESCAPE.sub("", token[0]):
+                raise _fault(text, token.start(), "write a backslash in a string as two")
     try:
         return pyjson5.decode(text, maxdepth=64)
     except pyjson5.Json5NestingTooDeep:
         raise ValueError("it is nested more than 64 deep") from None
     except pyjson5.Json5DecoderException as error:
-        problem, _, rest = str(error.message).partition(" near ")
-        offset = re.match(r"\d+", rest)
-        line = text.count("\n", 0, int(offset[0]) - 1 if offset else None) + 1
-        raise ValueError(f"line {line}: {problem}") from None
+        near = re.match(r"(.*?)(?: starting)?(?: near (\d+).*)?$", str(error.message), re.DOTALL)
+        assert near
+        problem = re.sub(r"U\+(\w{4})", lambda code: repr(chr(int(code[1], 16))), near[1])
+        problem = re.sub(r"b'(.*?)'", r"\1", problem).replace("JSON5Value", "a value")
+        raise _fault(text, int(near[2] or 0), problem[0].lower() + problem[1:]) from None
+
+
+def _fault(text: str, offset: int, problem: str) -> ValueError:
+    line = text.count("\n", 0, offset) + 1
+    return ValueError(f"line {line}: {problem}")
 
 
 def read_json_object(file: Path) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple
 RETURN = "$return"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Binding:
     """A trigger, an input or an output."""
 
@@ -17,14 +17,19 @@ class Binding:
     type: str
     direction: str
     """`in` or `out`."""
-    properties: Mapping[str, Any] = field(repr=False)
-    """All that was declared, under lower-case names."""
+    declaration: Mapping[str, Any] = field(repr=False)
+    """All that was declared, as it was spelled."""
 
     @classmethod
     def declared(cls, declaration: Mapping[str, Any]) -> "Binding":
-        properties = {key.lower(): value for key, value in declaration.items() if value is not None}
-        name, kind = str(properties.get("name", "")), str(properties.get("type", ""))
-        return cls(name, kind, str(properties.get("direction", "in")).lower(), properties)
+        get = cls("", "", "", declaration).get
+        direction = str(get("direction", "in")).lower()
+        return cls(str(get("name", "")), str(get("type", "")), direction, declaration)
+
+    @cached_property
+    def properties(self) -> Mapping[str, Any]:
+        """The declaration, under lower-case names."""
+        return {key.lower(): value for key, value in self.declaration.items() if value is not None}
 
     def get(self, name: str, default: Any = None) -> Any:
         """Return a declared property, such as `queueName`. Its case does not matter."""
@@ -59,7 +64,7 @@ class Retry(NamedTuple):
     maximum: timedelta
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Function:
     """One function of the app."""
 

@@ -1,1 +1,72 @@
-"""The pytest plugin."""
+"""The `function_host` fixture and its marker.
+
+pytest loads this module in every project that has fxhost installed, so it does nearly nothing
+until a test asks for a host. PYTEST_DONT_REWRITE
+"""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+if TYPE_CHECKING:
+    from fxhost import FunctionHost
+
+__tracebackhide__ = True
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
+    from fxhost import _project
+    from fxhost_core.config import find_config
+    from fxhost_core.errors import FxhostError
+
+    if _project.is_prepared():
+        return
+    here = early_config.invocation_params.dir
+    named = [
+        here / path.partition("::")[0] for path in early_config.known_args_namespace.file_or_dir
+    ]
+    start = next((path.resolve() for path in named if path.exists()), here)
+    try:
+        config = find_config(start)
+        _project.prepare(config if config.file else find_config(here))
+    except FxhostError as error:
+        raise pytest.UsageError(str(error)) from None
+    early_config.add_cleanup(lambda: _project.prepare(None))
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", "fxhost(**options): options for the function_host fixture")
+
+
+@pytest.fixture
+def function_host(request: pytest.FixtureRequest) -> Iterator[FunctionHost]:
+    """A running `FunctionHost`, new for each test. `@pytest.mark.fxhost` gives it options."""
+    from fxhost import FunctionHost
+
+    options: dict[str, Any] = {}
+    for marker in reversed(list(request.node.iter_markers("fxhost"))):
+        given = {**dict(zip(["app"], marker.args, strict=False)), **marker.kwargs}
+        for name in {"settings", "patches"} & given.keys() & options.keys():
+            given[name] = {**options[name], **given[name]}
+        options |= given
+    with FunctionHost(**options) as host:
+        yield host
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_logreport(report: pytest.TestReport) -> None:
+    if "fxhost._journal" not in sys.modules:
+        return
+    from fxhost import _journal
+    from fxhost._isolation.stage import sweep
+
+    if report.failed and (text := _journal.report()):
+        report.sections.append((f"Function invocations {report.when}", text))
+    if report.when == "teardown":
+        _journal.closed_hosts.clear()
+        sweep()

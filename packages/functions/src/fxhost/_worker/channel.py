@@ -1,12 +1,30 @@
 """What the host needs of a worker, wherever it runs."""
 
 from collections.abc import Callable
+from contextvars import ContextVar
+from datetime import timedelta
 from logging import LogRecord
 from typing import NamedTuple, Protocol
 
 from fxhost import _rpc as rpc
+from fxhost._errors import FunctionTimeoutError
 
 LogSink = Callable[[LogRecord], object]
+
+
+running_invocation: ContextVar[str | None] = ContextVar("running_invocation", default=None)
+"""The id of the invocation that the calling code is part of."""
+
+PLACE = "fxhost.place"
+"""The property of a function's metadata that holds its file and line, as JSON."""
+
+
+class Finding(NamedTuple):
+    """A likely bug that the worker saw. It travels as a log entry on a handshake's result."""
+
+    message: str
+    file: str
+    line: int
 
 
 class Reply(NamedTuple):
@@ -25,3 +43,17 @@ class Channel(Protocol):
 
     def close(self) -> None:
         """Stop the worker, and put back whatever it changed."""
+
+
+def failed(error: BaseException) -> Reply:
+    """Return the reply that stands for one which never came."""
+    return Reply(rpc.StreamingMessage(), error)
+
+
+def timed_out(seconds: float | None) -> Reply:
+    return failed(
+        FunctionTimeoutError(
+            f"Timeout value of {timedelta(seconds=seconds or 0)} was exceeded. Azure stops a "
+            "function after the functionTimeout of host.json."
+        )
+    )

@@ -5,6 +5,7 @@ import contextlib
 import threading
 from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
+from contextvars import Context
 from typing import Any, TypeVar
 
 from fxhost._threads import spawn
@@ -24,8 +25,8 @@ class AppLoop:
         self.thread.start()
 
     def start(self, work: Coroutine[Any, Any, None], name: str | None = None) -> None:
-        """Run `work` as a task, from any thread."""
-        self._loop.call_soon_threadsafe(self._begin, work, name)
+        """Run `work` as a task, which inherits no context variable from the calling thread."""
+        self._loop.call_soon_threadsafe(self._begin, work, name, context=Context())
 
     def cancel(self, name: str) -> None:
         """Cancel the task that was started under this name, if it is still running."""

@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from fxhost._errors import WorkerError
+from fxhost._worker.loop import off_loop
 
 Service = Callable[..., Any]
 """Takes and returns values that can be pickled. It may block, and run on any thread."""
@@ -18,13 +19,13 @@ services: Mapping[str, Service] = {}
 
 def call(service: str, *arguments: object) -> Any:
     """Call one of the host's services, and return what it returns or raise what it raises."""
-    if service not in services:
-        raise WorkerError(f"The app reached for {service}, but no FunctionHost is running.")
-    return services[service](*arguments)
+    try:
+        serve = services[service]
+    except KeyError:
+        raise WorkerError(f"The app needs a running FunctionHost for {service}.") from None
+    return serve(*arguments)
 
 
 async def acall(service: str, *arguments: object) -> Any:
     """Call a service without blocking the running loop."""
-    from fxhost._worker.loop import off_loop
-
     return await off_loop(lambda: call(service, *arguments))

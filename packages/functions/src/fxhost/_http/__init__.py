@@ -1,0 +1,1 @@
+"""The HTTP trigger: from an httpx request to an invocation, and back to a response."""

@@ -1,0 +1,112 @@
+"""httpx clients whose transport is the gateway."""
+
+import logging
+from collections.abc import AsyncIterator, Callable, Iterator
+from functools import partial
+from typing import Any, TypeVar
+
+import httpx2
+
+__tracebackhide__ = True
+
+T = TypeVar("T")
+Handler = Callable[[httpx2.Request], httpx2.Response]
+
+BASE_URL = "http://localhost"
+
+
+def make_client(handle: Handler, key: str | None, options: dict[str, Any]) -> httpx2.Client:
+    return _Client(transport=_Transport(handle), **_options(key, options))
+
+
+def make_async_client(
+    handle: Handler, key: str | None, options: dict[str, Any]
+) -> httpx2.AsyncClient:
+    return httpx2.AsyncClient(transport=_Transport(handle), **_options(key, options))
+
+
+async def in_thread(work: Callable[[], T]) -> T:
+    """Await blocking work, under asyncio or trio, however many others are waiting."""
+    import anyio.to_thread
+
+    alone = anyio.CapacityLimiter(1)
+    return await anyio.to_thread.run_sync(work, abandon_on_cancel=True, limiter=alone)
+
+
+def _options(key: str | None, options: dict[str, Any]) -> dict[str, Any]:
+    headers = httpx2.Headers(options.get("headers"))
+    if key is not None:
+        headers.setdefault("x-functions-key", key)
+    return {"base_url": BASE_URL, **options, "headers": headers}
+
+
+class _Client(httpx2.Client):
+    def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
+        try:
+            return super().send(request, **options)
+        except BaseException as error:
+            # Spare the reader httpx's own frames, between the test's and the function's.
+            entry = error.__traceback__
+            while entry and entry.tb_frame.f_globals["__name__"].startswith(("fxhost.", "httpx2")):
+                entry = entry.tb_next
+            error.__traceback__ = entry or error.__traceback__
+            raise
+
+
+class _Transport(httpx2.BaseTransport, httpx2.AsyncBaseTransport):
+    def __init__(self, handle: Handler) -> None:
+        self._handle = handle
+
+    def handle_request(self, request: httpx2.Request) -> httpx2.Response:
+        return self._handle(request)
+
+    async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
+        if not isinstance(request.stream, httpx2.SyncByteStream):
+            body = _BlockingStream(request.stream)
+            request = httpx2.Request(
+                request.method, request.url, headers=request.headers, stream=body
+            )
+        response = await in_thread(partial(self._handle, request))
+        if not isinstance(response.stream, httpx2.AsyncByteStream):
+            response.stream = _AwaitableStream(response.stream)
+        return response
+
+
+class _BlockingStream(httpx2.SyncByteStream):
+    """An async request body, for a thread to read while the client's loop produces it."""
+
+    def __init__(self, stream: httpx2.AsyncByteStream) -> None:
+        import anyio.from_thread
+        import anyio.lowlevel
+
+        self._chunks = aiter(stream)
+        self._on_loop = partial(anyio.from_thread.run, token=anyio.lowlevel.current_token())
+
+    def __iter__(self) -> Iterator[bytes]:
+        async def next_chunk() -> bytes | None:
+            return await anext(self._chunks, None)
+
+        while (chunk := self._on_loop(next_chunk)) is not None:
+            yield chunk
+
+
+class _AwaitableStream(httpx2.AsyncByteStream):
+    def __init__(self, stream: httpx2.SyncByteStream) -> None:
+        self._stream = stream
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        next_chunk = partial(next, iter(self._stream), None)
+        while (chunk := await in_thread(next_chunk)) is not None:
+            yield chunk
+
+    async def aclose(self) -> None:
+        await in_thread(self._stream.close)
+
+
+def _is_not_ours(record: logging.LogRecord) -> bool:
+    arguments = record.args if isinstance(record.args, tuple) else ()
+    return not any(isinstance(url, httpx2.URL) and url.netloc == b"localhost" for url in arguments)
+
+
+# A host lowers the root logger to INFO, which would put a line for each request into `caplog`.
+logging.getLogger("httpx2").addFilter(_is_not_ours)

@@ -1,0 +1,119 @@
+"""The host's side of HTTP streaming: both bodies pass through chunk by chunk."""
+
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from queue import SimpleQueue
+from typing import Any
+from urllib.parse import unquote
+
+import httpx2
+
+from fxhost._http.request import Incoming
+from fxhost._http.response import respond
+from fxhost._invoke.invocation import Invocation
+from fxhost._threads import spawn
+from fxhost._worker.uplink import Service
+
+__tracebackhide__ = True
+
+_CHUNKS_AHEAD = 8
+
+
+class Exchange(httpx2.SyncByteStream):
+    """One streamed request, and the body of its response."""
+
+    def __init__(self, incoming: Incoming, invocation_id: str, raise_errors: bool) -> None:
+        raw_path, _, query = incoming.target.partition("?")
+        headers = incoming.headers | {"x-ms-invocation-id": invocation_id}
+        self._scope = {
+            "type": "http",
+            "asgi": {"version": "3.0", "spec_version": "2.4"},
+            "http_version": "1.1",
+            "method": incoming.method,
+            "scheme": "http",
+            "path": unquote(raw_path),
+            "raw_path": raw_path.encode(),
+            "query_string": query.encode(),
+            "root_path": "",
+            "headers": [(name.encode(), value.encode()) for name, value in headers.items()],
+            "client": ("127.0.0.1", 0),
+            "server": ("localhost", 80),
+        }
+        assert isinstance(incoming.request.stream, Iterable)
+        self._request_body = iter(incoming.request.stream)
+        self._raise_errors = raise_errors
+        self._events: SimpleQueue[dict[str, Any] | Invocation | BaseException] = SimpleQueue()
+        self._room = threading.Semaphore(_CHUNKS_AHEAD)
+        self._disconnected = threading.Event()
+        self._ended = False
+
+    def begin(self, invoke: Callable[[], Invocation]) -> httpx2.Response:
+        """Start the invocation, and return the response as soon as it has a status."""
+
+        def run() -> None:
+            try:
+                self._events.put(invoke())
+            except BaseException as error:
+                self._events.put(error)
+            self.hang_up()
+
+        spawn(run)
+        if (head := self._next_message()) is None:
+            return respond(500, b"Internal Server Error", [("content-type", "text/plain")])
+        return httpx2.Response(head["status"], headers=head.get("headers", []), stream=self)
+
+    def __iter__(self) -> Iterator[bytes]:
+        while message := self._next_message(has_begun=True):
+            yield bytes(message.get("body", b""))
+
+    def close(self) -> None:
+        self.hang_up()
+        while self._next_message():
+            pass
+
+    def hang_up(self) -> None:
+        self._disconnected.set()
+        self._room.release(_CHUNKS_AHEAD)
+
+    # The worker's side, which it reaches by the uplink.
+
+    def scope(self) -> dict[str, Any]:
+        return self._scope
+
+    def receive(self) -> bytes | None:
+        return next(self._request_body, None)
+
+    def send(self, message: dict[str, Any]) -> None:
+        if not self._disconnected.is_set():
+            self._room.acquire()
+            self._events.put(message)
+
+    def disconnect(self) -> None:
+        self._disconnected.wait()
+
+    def _next_message(self, *, has_begun: bool = False) -> dict[str, Any] | None:
+        if self._ended:
+            return None
+        event = self._events.get()
+        if isinstance(event, dict):
+            self._room.release()
+            return event
+        self._ended = True
+        if isinstance(event, BaseException):
+            raise event
+        if event.error and self._raise_errors:
+            raise event.error
+        if event.error and has_begun:
+            raise httpx2.RemoteProtocolError("The function failed part way through its response.")
+        return None
+
+
+class Exchanges(dict[str, Exchange]):
+    """The streamed requests under way, by invocation id."""
+
+    def services(self) -> dict[str, Service]:
+        def service(method: Callable[..., object]) -> Service:
+            return lambda invocation_id, *arguments: method(self[invocation_id], *arguments)
+
+        methods = Exchange.scope, Exchange.receive, Exchange.send, Exchange.disconnect
+        return {f"http.{method.__name__}": service(method) for method in methods}

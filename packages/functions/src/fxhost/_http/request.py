@@ -1,0 +1,91 @@
+"""An HTTP request, as the host hands it to a function."""
+
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from urllib.parse import parse_qsl, unquote
+
+import httpx2
+
+from fxhost import _rpc as rpc
+from fxhost._app.dotnet import parse_json
+from fxhost._invoke.invocation import Delivery
+
+
+class Incoming:
+    """A request, taken apart once."""
+
+    def __init__(self, request: httpx2.Request) -> None:
+        self.request = request
+        self.method = request.method
+        self.target = request.url.raw_path.decode()
+        raw_path, _, query = self.target.partition("?")
+        self.path = _decode_path(raw_path) if "%" in raw_path else raw_path
+        self.query = parse_qsl(query, keep_blank_values=True) if query else []
+        self.headers = dict(request.headers.items())
+        if len(self.headers) < len(pairs := request.headers.multi_items()):
+            self.headers = _joined(pairs)
+
+    @property
+    def key(self) -> str | None:
+        """The access key. A wrong header is not rescued by a right `code`."""
+        if "x-functions-key" in self.headers:
+            return self.headers["x-functions-key"].partition(",")[0]
+        return next((value for name, value in self.query if name.lower() == "code"), None)
+
+    def delivery(self, route_values: Mapping[str, str], names: list[str], body: bytes) -> Delivery:
+        """Return what the function is called with. `names` are all the route's parameters."""
+        data = rpc.TypedData()
+        http = data.http
+        http.method = self.method
+        http.url = f"{self.request.url.scheme}://{self.headers.get('host', '')}{self.target}"
+        http.headers.update(self.headers)
+        if route_values:
+            http.params.update(route_values)
+        if self.query:
+            http.query.update(_joined([pair for pair in self.query if pair[1]]))
+        if body:
+            http.body.bytes = body
+        return Delivery(
+            data,
+            binding_data=lambda: self._binding_data(
+                dict.fromkeys(names, "") | {**route_values}, body
+            ),
+            trace_parent=self.headers.get("traceparent", ""),
+            trace_state=self.headers.get("tracestate", ""),
+        )
+
+    def _binding_data(self, route_values: Mapping[str, str], body: bytes) -> dict[str, object]:
+        pairs: list[tuple[str, object]] = []
+        with suppress(ValueError):
+            if isinstance(document := parse_json(body.decode("utf-8-sig")), dict):
+                pairs += [
+                    (name, value if isinstance(value, dict) else str(value))
+                    for name, value in document.items()
+                    if not isinstance(value, list | None)
+                ]
+        pairs += [pair for pair in self.query if pair[0].lower() != "code"]
+        pairs += route_values.items()
+        whole = [("Query", dict(self.query)), ("Headers", self.headers)]
+        return dict({name.lower(): (name, value) for name, value in [*whole, *pairs]}.values())
+
+
+def _decode_path(raw: str) -> str:
+    """Decode a path but for its `%2F`, then resolve its dot segments."""
+    pieces = re.split("(%2[fF])", raw)
+    pieces[::2] = map(unquote, pieces[::2])
+    segments: list[str] = []
+    for segment in "".join(pieces).split("/")[1:]:
+        if segment == "..":
+            del segments[-1:]
+        elif segment != ".":
+            segments.append(segment)
+    return "/" + "/".join(segments)
+
+
+def _joined(pairs: list[tuple[str, str]]) -> dict[str, str]:
+    """Join the values of a repeated name with commas, under its first spelling."""
+    groups: dict[str, tuple[str, list[str]]] = {}
+    for name, value in pairs:
+        groups.setdefault(name.lower(), (name, []))[1].append(value)
+    return {name: ",".join(values) for name, values in groups.values()}

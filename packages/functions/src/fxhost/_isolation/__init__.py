@@ -1,0 +1,1 @@
+"""What a host borrows of the test process, and how it is put back."""

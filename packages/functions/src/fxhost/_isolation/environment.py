@@ -1,0 +1,114 @@
+"""Giving the process another environment for a while."""
+
+import os
+import sys
+import time
+import traceback
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+# pytest rewrites this one between phases, and fails if it has gone.
+_NOT_OURS = "PYTEST_CURRENT_TEST"
+
+Changes = dict[str, str | None]
+
+_lifted: dict[str, tuple[str, str | None]] = {}
+
+
+class Overlay:
+    """An environment that can be laid over the process's own, and lifted again."""
+
+    def __init__(self, environment: Mapping[str, str]) -> None:
+        self._wanted = environment
+        self.beneath: Mapping[str, str] = {}
+        """The environment that it was last laid over."""
+        self._changes: Changes | None = None
+
+    @contextmanager
+    def applied(self) -> Iterator[None]:
+        self.beneath = dict(os.environ)
+        changes = difference(self.beneath, self._wanted)
+        self._changes = self._changes or changes
+        change(changes)
+        try:
+            yield
+        finally:
+            self._wanted = dict(os.environ)
+            change(difference(self._wanted, self.beneath))
+            for name, value in self._changes.items():
+                if value is not None:
+                    _lifted[name] = value, self.beneath.get(name)
+
+    def without(self, environment: Mapping[str, str]) -> dict[str, str]:
+        """Return `environment` less this overlay's doing. What a test has set since, stays."""
+        ours = [n for n, value in (self._changes or {}).items() if environment.get(n) == value]
+        merged = {**environment, **{name: self.beneath.get(name) for name in ours}}
+        return {name: value for name, value in merged.items() if value is not None}
+
+
+def sweep(in_force: Mapping[str, str]) -> None:
+    """Remove settings of closed hosts that came back, unless they are `in_force`.
+
+    `monkeypatch.setenv` remembers a host's value, and restores it after the host has gone.
+    """
+    back = {n: was for n, (ours, was) in _lifted.items() if os.environ.get(n) == ours}
+    change({name: was for name, was in back.items() if in_force.get(name) != os.environ[name]})
+    _lifted.clear()
+
+
+def difference(old: Mapping[str, str], new: Mapping[str, str]) -> Changes:
+    changes: Changes = dict.fromkeys(old.keys() - new.keys())
+    changes.update(new.items() - old.items())
+    changes.pop(_NOT_OURS, None)
+    return changes
+
+
+def change(changes: Changes) -> None:
+    for name, value in changes.items():
+        if value is None:
+            os.environ.pop(name, None)
+        else:
+            os.environ[name] = value
+    if "TZ" in changes and hasattr(time, "tzset"):
+        time.tzset()
+
+
+class Read(NamedTuple):
+    """A variable that was looked up, and the file of the app that was being imported then."""
+
+    name: str
+    file: str | None
+
+
+@contextmanager
+def recording_reads(reads: set[Read], folder: Path) -> Iterator[None]:
+    """Add to `reads` each variable, set or not, that the app's import or the worker looks up.
+
+    A library's own import does not count: it happens once, whichever copy of the app runs.
+    """
+    plain = type(os.environ)
+
+    def read(environment: "os._Environ[str]", name: str) -> str:
+        file = _importing_file(f"{folder}{os.sep}")
+        if name != _NOT_OURS and (file or name.startswith("PYTHON_")):
+            reads.add(Read(name, file))
+        return plain.__getitem__(environment, name)
+
+    # Changing the class reaches code that holds `os.environ` itself, too.
+    os.environ.__class__ = type(plain.__name__, (plain,), {"__getitem__": read})
+    try:
+        yield
+    finally:
+        os.environ.__class__ = plain
+
+
+def _importing_file(prefix: str) -> str | None:
+    for frame, _ in traceback.walk_stack(sys._getframe()):
+        file = frame.f_code.co_filename
+        if frame.f_code.co_name == "<module>" and "site-packages" in file:
+            break
+        if frame.f_code.co_name == "<module>" and file.startswith(prefix):
+            return file
+    return None

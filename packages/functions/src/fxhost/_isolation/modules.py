@@ -1,0 +1,174 @@
+"""Which modules belong to an app, and swapping one set of them for another."""
+
+import os
+import re
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import lru_cache
+from importlib.machinery import PathFinder
+from pathlib import Path
+from types import ModuleType
+
+from fxhost._app.folder import is_app
+
+Modules = dict[str, ModuleType]
+
+FOLDERS_PACKAGE = "__app__"
+"""The package in which the runtime imports a `function.json` app."""
+
+_TEST_NAME = re.compile(r"(?:^|\.)(?:tests?|conftest|__main__|test_[^.]*|[^.]*_tests?)(?:\.|$)")
+
+_origins: dict[str, tuple[object, str | None]] = {}
+_known_apps: set[str] = set()
+_misnamed_as_tests: set[tuple[str, str]] = set()
+
+
+def is_test_name(name: str) -> bool:
+    """Whether a dotted name looks like that of a test module, a conftest or their package."""
+    return _TEST_NAME.search(name) is not None
+
+
+def loaded_modules(folder: Path) -> Modules:
+    """Return the modules in `sys.modules` that were imported from an app, less its tests."""
+    _known_apps.add(str(folder))
+    return _by_app().get(str(folder), {})
+
+
+class ModuleSet:
+    """One copy of an app's modules.
+
+    The shared copy is whatever tests import from the app's folder. A private one starts empty,
+    and hides the shared one while it is installed.
+    """
+
+    def __init__(self, folder: Path, *, private: bool) -> None:
+        self.folder = folder
+        self.private = private
+        self.hidden: Modules = {}
+        """The earlier copy of this app that is out of sight while this one is installed."""
+        self.latest: Modules = {}
+        """Its modules, as they were when it was last installed."""
+        self._parked = False
+
+    def is_current(self) -> bool:
+        """Whether no test has removed or replaced one of these modules since they were in use."""
+        live = loaded_modules(self.folder)
+        if self._parked:
+            return all(self.latest.get(name, live[name]) is live[name] for name in live)
+        return all(live.get(name) is module for name, module in self.latest.items())
+
+    @contextmanager
+    def installed(self) -> Iterator[None]:
+        """Make this copy the one that imports find, with no other app in sight."""
+        folder = str(self.folder)
+        _known_apps.add(folder)
+        others = _by_app()
+        own = others.get(folder, {}) if self.private else others.pop(folder, {})
+        self.hidden = own if self.private else {}
+        displaced = {name: sys.modules.pop(name) for app in others.values() for name in app}
+        sys.modules.update(self.latest)
+        tests_can_import = own or folder in (_real(entry or ".") for entry in sys.path)
+        try:
+            with _other_apps_off_path(folder), importable(self.folder):
+                yield
+        finally:
+            self.latest = loaded_modules(self.folder)
+            self._parked = self.private or bool(displaced) or not tests_can_import
+            if self._parked:
+                for name in self.latest:
+                    del sys.modules[name]
+            sys.modules.update(displaced)
+
+    @contextmanager
+    def importing(self, *, as_folders: bool) -> Iterator[None]:
+        """Surround the app's cold start."""
+        before = set(sys.modules)
+        for name, module in loaded_modules(self.folder).items():
+            if as_folders and not name.startswith(FOLDERS_PACKAGE):
+                sys.modules.setdefault(f"{FOLDERS_PACKAGE}.{name}", module)
+        try:
+            yield
+        finally:
+            fresh = sys.modules.keys() - before
+            # Whatever the app itself imports is the app's, even a `test_data.py`.
+            _misnamed_as_tests.update((str(self.folder), n) for n in fresh if is_test_name(n))
+            for name in sorted(fresh):
+                if name.startswith(f"{FOLDERS_PACKAGE}."):
+                    self._offer_to_tests(name)
+
+    def _offer_to_tests(self, name: str) -> None:
+        """Let `import greet` give the module that the runtime imported as `__app__.greet`."""
+        short = name.removeprefix(f"{FOLDERS_PACKAGE}.")
+        top = short.partition(".")[0]
+        if short != top:
+            ours = sys.modules.get(top) is sys.modules.get(f"{FOLDERS_PACKAGE}.{top}")
+        else:
+            elsewhere = [entry for entry in sys.path if _real(entry or ".") != str(self.folder)]
+            ours = top not in sys.stdlib_module_names and not PathFinder.find_spec(top, elsewhere)
+        if ours:
+            sys.modules.setdefault(short, sys.modules[name])
+
+
+@contextmanager
+def importable(folder: Path) -> Iterator[None]:
+    """Put an app's folder last on `sys.path`, as Azure does."""
+    sys.path.append(str(folder))
+    try:
+        yield
+    finally:
+        with suppress(ValueError):
+            del sys.path[-1 - sys.path[::-1].index(str(folder))]
+
+
+@contextmanager
+def _other_apps_off_path(folder: str) -> Iterator[None]:
+    others = [
+        (position, entry)
+        for position, entry in enumerate(sys.path)
+        if (place := _real(entry or ".")) != folder and (place in _known_apps or _holds_app(place))
+    ]
+    for position, _ in reversed(others):
+        del sys.path[position]
+    try:
+        yield
+    finally:
+        for position, entry in others:
+            sys.path.insert(position, entry)
+
+
+def _by_app() -> dict[str, Modules]:
+    loaded = sys.modules.copy()
+    owners = {}
+    for name in [name for name in loaded if "." not in name]:
+        known = _origins.get(name)
+        if known is None or known[0] is not loaded[name] or name == FOLDERS_PACKAGE:
+            known = _origins[name] = loaded[name], _imported_from(name, loaded[name])
+        if (origin := known[1]) and (origin in _known_apps or _holds_app(origin)):
+            owners[name] = origin
+    apps: dict[str, Modules] = {}
+    prefixes = tuple(owners)
+    for name in [name for name in loaded if name.startswith(prefixes)]:
+        owner = owners.get(name.partition(".")[0])
+        if owner and (not is_test_name(name) or (owner, name) in _misnamed_as_tests):
+            apps.setdefault(owner, {})[name] = loaded[name]
+    return apps
+
+
+def _imported_from(name: str, module: object) -> str | None:
+    """Return the entry of `sys.path` that a top-level module came from."""
+    if not issubclass(type(module), ModuleType):
+        return None
+    attributes = object.__getattribute__(module, "__dict__")  # Wakes no lazy module.
+    location = next(iter(attributes.get("__path__") or ()), None) or attributes.get("__file__")
+    if not isinstance(location, str):
+        return None
+    return _real(location if name == FOLDERS_PACKAGE else os.path.dirname(location) or ".")
+
+
+def _real(path: str) -> str:
+    return _resolved(os.path.abspath(path))
+
+
+_resolved: Callable[[str], str] = lru_cache(maxsize=1024)(os.path.realpath)
+_holds_app = lru_cache(maxsize=1024)(is_app)

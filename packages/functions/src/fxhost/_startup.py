@@ -1,0 +1,146 @@
+"""A host's start, step by step. Each step leaves its undoing on one stack."""
+
+from collections.abc import Iterable, Mapping
+from contextlib import ExitStack, closing
+from datetime import datetime
+from functools import partial
+from logging import LogRecord
+from typing import NamedTuple
+
+from fxhost import _journal
+from fxhost import _rpc as rpc
+from fxhost._app.app import App
+from fxhost._app.catalog import AllowList, build_catalog
+from fxhost._app.declarations import Dropped, read_function_folders
+from fxhost._app.functions import Function
+from fxhost._errors import AppLoadError, warn
+from fxhost._http.gateway import Gateway
+from fxhost._http.keys import Keys
+from fxhost._http.routes import RouteCheck
+from fxhost._isolation.stage import Scene
+from fxhost._services import Services
+from fxhost._worker.channel import Channel, LogSink, Reply, failed
+from fxhost._worker.handshake import Folders, Index
+from fxhost._worker.install import runtime_folder
+from fxhost._worker.memory import MemoryWorker
+
+__tracebackhide__ = True
+
+
+class Options(NamedTuple):
+    """The options of `FunctionHost` that are not part of the app's configuration."""
+
+    patches: Mapping[str, object]
+    functions: Iterable[str] | None
+    fresh: bool | None
+    strict: bool
+    worker: str
+    now: datetime | None
+
+
+class Running(NamedTuple):
+    """The parts of a host that has started."""
+
+    scene: Scene
+    services: Services
+    gateway: Gateway
+    functions: dict[str, Function]
+    load_errors: dict[str, AppLoadError]
+    lost_logs: list[LogRecord]
+
+
+def start(app: App, options: Options, keys: Keys, undo: ExitStack) -> Running:
+    runtime_folder()  # Any download happens in the user's own environment, not in the app's.
+    allowed = AllowList(app, options.functions)
+    folders = () if app.script.is_file() else read_function_folders(allowed.function_files())
+    services = Services(app, now=options.now, system_key=keys.system)
+    scene = Scene(app, services.uplink)
+    scene.open()
+    undo.callback(scene.close)
+
+    lost_logs: list[LogRecord] = []
+    if options.worker == "process":
+        from fxhost._worker.process import ProcessWorker
+
+        worker: MemoryWorker | ProcessWorker = ProcessWorker(app, services.uplink, lost_logs.append)
+    else:
+        worker = MemoryWorker(
+            scene,
+            lost_logs.append,
+            fresh=options.fresh,
+            patches=options.patches,
+            start_elsewhere=partial(_start_in_process, app, services),
+        )
+    undo.callback(worker.close)
+    index = worker.start(folders)
+    functions, load_errors = _admit(app, index, allowed, services, strict=options.strict)
+    gateway = Gateway(app, functions, load_errors, services, keys, streams=index.streams)
+    for finding in (*index.findings, *gateway.routes.findings):
+        warn(*finding)
+
+    unloaded = {functions[name].id: load_errors[name] for name in functions.keys() & load_errors}
+    services.send = partial(gateway.handle, raise_errors=False, supply_key=False)
+    services.start(functions, _WithoutUnloaded(worker, unloaded) if unloaded else worker)
+    undo.callback(services.close)
+    undo.callback(gateway.close)
+
+    entry = _journal.Entry(services.pipeline.invocations, gateway.refusals, lost_logs)
+    _journal.open_hosts.append(entry)
+    undo.callback(_journal.retire, entry)
+    return Running(scene, services, gateway, functions, load_errors, lost_logs)
+
+
+def _admit(
+    app: App, index: Index, allowed: AllowList, services: Services, *, strict: bool
+) -> tuple[dict[str, Function], dict[str, AppLoadError]]:
+    """Return the functions that Azure would serve, and the errors of those it could not."""
+    allowed.check_names(function.name for function in index.functions)
+    if not index.functions:
+        raise AppLoadError(_no_functions(app))
+    declared = [function for function in index.functions if function.name in allowed]
+    catalog = build_catalog(app, declared, [RouteCheck(app.route_prefix), services.check])
+    errors = {entry.name: _load_error(app, entry) for entry in catalog.dropped} | index.unloaded
+    if errors and strict:
+        cause = next(filter(None, (error.__cause__ for error in errors.values())), None)
+        raise AppLoadError("\n\n".join(map(str, errors.values()))) from cause
+    return catalog.functions, errors
+
+
+def _load_error(app: App, dropped: Dropped) -> AppLoadError:
+    reason = app.settings.redact(str(dropped.error))
+    return AppLoadError(
+        f"{dropped.place}: Azure would drop the function {dropped.name!r}. {reason}"
+    )
+
+
+def _no_functions(app: App) -> str:
+    if app.script.is_file():
+        return (
+            f"{app.script}:1: The app has no functions. Decorate one with @app.route or another "
+            "trigger, or pass a blueprint to app.register_functions."
+        )
+    return (
+        f"{app.folder} has no functions: it holds neither {app.script.name} nor a folder with a "
+        "function.json. If the app's file has another name, set PYTHON_SCRIPT_FILE_NAME."
+    )
+
+
+def _start_in_process(app: App, services: Services, folders: Folders) -> Index:
+    from fxhost._worker.process import ProcessWorker
+
+    with closing(ProcessWorker(app, services.uplink, lambda record: None)) as worker:
+        return worker.start(folders)
+
+
+class _WithoutUnloaded:
+    """A worker, less the functions that failed to load: Azure fails each call to those."""
+
+    def __init__(self, worker: Channel, errors: Mapping[str, AppLoadError]) -> None:
+        self._worker, self._errors = worker, errors
+
+    def invoke(self, message: rpc.StreamingMessage, log: LogSink) -> Reply:
+        error = self._errors.get(message.invocation_request.function_id)
+        return failed(error) if error else self._worker.invoke(message, log)
+
+    def close(self) -> None:
+        self._worker.close()

@@ -1,0 +1,93 @@
+"""Copies of an app in the test process: the one that tests share, and private ones."""
+
+import os
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+
+from fxhost._app.app import App
+from fxhost._isolation import environment
+from fxhost._isolation.modules import Modules, ModuleSet, loaded_modules
+from fxhost._worker.handshake import Folders, Index, handshake
+from fxhost._worker.runtime import STREAMING
+from fxhost._worker.shell import Shell
+
+__tracebackhide__ = True
+
+_MOST_SHARED = 16
+_shared: dict[Path, "AppCopy"] = {}
+
+
+class AppCopy:
+    """An app's modules, with the loop and the runtime that serve them."""
+
+    def __init__(self, app: App, *, private: bool) -> None:
+        self.modules = ModuleSet(app.folder, private=private)
+        self.reads: dict[environment.Read, str | None] = {}
+        """The settings that its import looked up, with the values that it got."""
+        self.indexes: dict[Folders, Index] = {}
+        self.proofs: dict[Folders, Index] = {}
+        """The cold starts that were made in its place, because tests had imported it."""
+        self.hosts = 0
+        self._script = app.script
+        self._exports: environment.Changes = {}
+        self._shell: Shell | None = None
+
+    @property
+    def shell(self) -> Shell:
+        assert self._shell
+        return self._shell
+
+    def load(self, app: App, folders: Folders) -> Index:
+        """Import and index the app, unless that is done. Its modules must be installed."""
+        environment.change(self._exports)
+        if folders not in self.indexes:
+            before, reads = dict(os.environ), set[environment.Read]()
+            try:
+                with environment.recording_reads(reads, app.folder):
+                    streams = _imports_streaming(loaded_modules(app.folder))
+                    self._shell = self._shell or Shell(app.script, streams=streams)
+                    with self.modules.importing(as_folders=bool(folders)):
+                        self.indexes[folders] = handshake(self.shell.ask, app, folders)
+            finally:
+                self.reads = {read: before.get(read.name) for read in reads} | self.reads
+            self._exports |= environment.difference(before, os.environ)
+        return self.indexes[folders]
+
+    def suits(self, variables: Mapping[str, str]) -> bool:
+        """Whether an import under these variables would have read the same settings."""
+        return all(variables.get(read.name) == value for read, value in self.reads.items())
+
+    def is_current(self) -> bool:
+        """Whether it has loaded, and tests have since neither removed nor reloaded it."""
+        if not self.indexes and not self.proofs:
+            return False
+        script = self.modules.latest.get(self._script.stem)
+        apps = self._shell.apps if self._shell else []
+        held = map(id, vars(script).values()) if script else ()
+        return self.modules.is_current() and set(map(id, apps)).issubset(held)
+
+    def close(self) -> None:
+        if self._shell:
+            self._shell.close()
+
+
+def shared_copy(app: App) -> AppCopy:
+    """Return the copy whose modules are the ones that tests import."""
+    copy = _shared.pop(app.script, None)
+    if copy and not copy.hosts and not copy.is_current():
+        copy.close()
+        copy = None
+    for script in [script for script, other in _shared.items() if not other.hosts][:-_MOST_SHARED]:
+        _shared.pop(script).close()
+    _shared[app.script] = copy or AppCopy(app, private=False)
+    return _shared[app.script]
+
+
+def _imports_streaming(modules: Modules) -> bool:
+    """Whether modules that tests have already imported were what turned streaming on."""
+    if STREAMING not in sys.modules:
+        return False
+    specs = [module.__spec__ for module in modules.values() if module.__spec__]
+    codes = [spec.loader.get_code(spec.name) for spec in specs if hasattr(spec.loader, "get_code")]  # type: ignore[union-attr]
+    return any(name.startswith(STREAMING) for code in codes if code for name in code.co_names)

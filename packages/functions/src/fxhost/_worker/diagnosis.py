@@ -1,0 +1,118 @@
+"""Where in the app a failure lies, and how the well-known ones are fixed."""
+
+import inspect
+import re
+import traceback
+from collections.abc import Callable
+from pathlib import Path
+from types import TracebackType
+from typing import Any
+
+from fxhost._worker.runtime import DECORATORS, function_at_fault
+
+_AT_START = {
+    r"^(ModuleNotFound|Import)Error": (
+        "Correct the import, or add the package to requirements.txt and install it. Azure puts "
+        "only the app's folder on sys.path, after the installed packages."
+    ),
+    r"parameters are declared|parameters in binding": (
+        "Give each binding's arg_name (in function.json, its name) the name of a parameter."
+    ),
+    r"non-type annotation .*Out\[(list|dict)\[|issubclass\(\) arg 1": (
+        "The runtime refuses built-in generics and unions here. Write typing.List[str] in place "
+        "of list[str], and no `| None`."
+    ),
+    r"cannot be called from a running event loop|event loop is already running": (
+        "Azure imports the app on its running event loop. Await this inside an async function, "
+        "on first use."
+    ),
+    r"More than one .* function app": "Keep one app object, and make the others blueprints.",
+    r"Could not find top level function app": "Add `app = func.FunctionApp()` to that file.",
+}
+_TYPE_CHECKING = (
+    "The runtime evaluates annotations. Import that name for real, not under TYPE_CHECKING."
+)
+_WHILE_RUNNING = {
+    r"no current event loop in thread": (
+        "Azure runs a plain function on a thread that has no event loop. Make the function "
+        "`async def`, or call asyncio.run()."
+    ),
+    r'unsupported type ".*HttpResponseConverter|No http response found': (
+        "Azure answers 500 unless every path through an HTTP function returns a response. For "
+        "JSON, return func.HttpResponse(json.dumps(value), mimetype='application/json')."
+    ),
+    r"without a \$return binding": "Return nothing, or add an output binding named $return.",
+}
+
+
+def place_of(function: Callable[..., Any]) -> tuple[str, int]:
+    """Return the file and line of a function's first decorator."""
+    for wrapped in ("orchestrator_function", "entity_function"):  # The durable SDK's wrappers.
+        function = getattr(function, wrapped, function)
+    code = getattr(inspect.unwrap(function), "__code__", None)
+    return (code.co_filename, code.co_firstlineno) if code else ("", 0)
+
+
+def explain_start(error: BaseException, folder: Path) -> str:
+    """Return an account of an app's failure to load: the place, the cause and the fix."""
+    function = function_at_fault(error)
+    place = _deepest_place(error, folder) or (function and place_of(function))
+    summary = summarise(error)
+    if (setting := _missing_setting(error)) is not None:
+        fix: str | None = (
+            f"The app reads the setting {setting!r} while it is imported. Add it to "
+            "local.settings.json, to [app.settings] in testconfig.toml, or to `settings`."
+        )
+    elif function and isinstance(error, NameError):
+        fix = _TYPE_CHECKING
+    else:
+        fix = _fix(_AT_START, summary)
+    where = f"{place[0]}:{place[1]}: " if place else ""
+    return f"{where}{summary}\n{fix}" if fix else f"{where}{summary}"
+
+
+def explain_invocation(error: BaseException, function: Callable[..., Any], folder: Path) -> None:
+    """Add the fix, if one is known, as a note on a function's exception."""
+    if fix := _fix(_WHILE_RUNNING, summarise(error)):
+        file, line = _deepest_place(error, folder) or place_of(function)
+        error.add_note(f"{file}:{line}: {fix}")
+
+
+def summarise(error: BaseException) -> str:
+    if isinstance(error, SyntaxError):
+        return f"{type(error).__name__}: {error.msg}"
+    line = traceback.format_exception_only(error)[0].rstrip()
+    return f"{type(error).__name__}{''.join(line.partition(':')[1:])}"
+
+
+def app_traceback(error: BaseException) -> TracebackType | None:
+    """Return the traceback without the worker's frames that lead up to the app's."""
+    entry = error.__traceback__
+    while entry and entry.tb_next:
+        module = entry.tb_frame.f_globals.get("__name__", "")
+        if not module.startswith(("fxhost.", DECORATORS, "importlib", "_frozen_importlib")):
+            break
+        entry = entry.tb_next
+    return entry
+
+
+def _fix(fixes: dict[str, str], summary: str) -> str | None:
+    return next((fix for pattern, fix in fixes.items() if re.search(pattern, summary)), None)
+
+
+def _deepest_place(error: BaseException, folder: Path) -> tuple[str, int] | None:
+    frames = traceback.walk_tb(error.__traceback__)
+    places = [(frame.f_code.co_filename, line) for frame, line in frames]
+    if isinstance(error, SyntaxError) and error.filename:
+        places.append((error.filename, error.lineno or 1))
+    for file, line in reversed(places):
+        if Path(file).is_relative_to(folder) and "site-packages" not in file:
+            return file, line
+    return None
+
+
+def _missing_setting(error: BaseException) -> object:
+    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+    if isinstance(error, KeyError) and frames and frames[-1].f_globals.get("__name__") == "os":
+        return error.args[0]
+    return None

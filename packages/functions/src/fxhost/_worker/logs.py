@@ -1,0 +1,85 @@
+"""Telling which invocation a log record belongs to."""
+
+import json
+import logging
+import os
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from fxhost import _rpc as rpc
+from fxhost._worker.channel import LogSink
+
+
+class LogRouter(logging.Handler):
+    """The worker's handler on the root logger."""
+
+    def __init__(self, folder: Path, lost: LogSink) -> None:
+        """`lost` gets the app's records that Azure would drop, as they have no invocation."""
+        super().__init__()
+        self.current_sink: Callable[[], LogSink | None] = lambda: None
+        self._lost = lost
+        self._folder = f"{folder}{os.sep}"
+        self._tests_thread = threading.get_ident()
+        debug = os.environ.get("PYTHON_ENABLE_DEBUG_LOGGING", "").strip().lower()
+        self._root_level = (
+            logging.DEBUG if debug in ("1", "true", "t", "yes", "y") else logging.INFO
+        )
+
+    @contextmanager
+    def installed(self) -> Iterator[None]:
+        level = logging.root.level
+        logging.root.addHandler(self)
+        self.lower_root_level()
+        try:
+            yield
+        finally:
+            logging.root.removeHandler(self)
+            if logging.root.level == self._root_level:
+                logging.root.setLevel(level)
+
+    def lower_root_level(self) -> None:
+        """Let through what Azure does. A test engine may have raised the level since we began."""
+        if logging.root.level > self._root_level:
+            logging.root.setLevel(self._root_level)
+
+    def emit(self, record: logging.LogRecord) -> None:
+        sink = self.current_sink()
+        if sink is None:
+            if record.thread == self._tests_thread or not record.pathname.startswith(self._folder):
+                return
+            sink = self._lost
+        if not record.name.startswith(("azure.functions", "fxhost")):
+            try:
+                self.format(record)  # Fixes `message` before the arguments can change.
+                sink(record)
+            except Exception:
+                self.handleError(record)
+
+
+_CARRIED = (
+    "levelno",
+    "levelname",
+    "pathname",
+    "filename",
+    "lineno",
+    "funcName",
+    "created",
+    "exc_text",
+)
+
+
+def to_rpc_log(record: logging.LogRecord, invocation_id: str) -> rpc.RpcLog:
+    return rpc.RpcLog(
+        invocation_id=invocation_id,
+        category=record.name,
+        level=rpc.RpcLog.Level.values()[min(max(record.levelno // 10, 0), 5)],
+        message=record.message.encode(errors="backslashreplace").decode(),
+        properties=json.dumps({name: getattr(record, name) for name in _CARRIED}),
+    )
+
+
+def from_rpc_log(log: rpc.RpcLog) -> logging.LogRecord:
+    text = {"name": log.category, "msg": log.message, "message": log.message}
+    return logging.makeLogRecord(text | json.loads(log.properties))

@@ -1,0 +1,124 @@
+"""The worker that runs the app in the test's own process, and takes messages in memory."""
+
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack, closing, suppress
+from queue import Empty
+
+from fxhost import _rpc as rpc
+from fxhost._errors import AppLoadError, WorkerError
+from fxhost._isolation import mocks, names
+from fxhost._isolation.modules import loaded_modules
+from fxhost._isolation.patches import patching_import
+from fxhost._isolation.stage import Scene
+from fxhost._threads import Promise
+from fxhost._worker.channel import LogSink, Reply, failed, timed_out
+from fxhost._worker.copies import AppCopy, shared_copy
+from fxhost._worker.handshake import Folders, Index
+from fxhost._worker.logs import LogRouter
+
+__tracebackhide__ = True
+
+
+class MemoryWorker:
+    """Chooses the copy of the app that a host runs, and invokes it with the host on stage."""
+
+    def __init__(
+        self,
+        scene: Scene,
+        lost: LogSink,
+        *,
+        fresh: bool | None,
+        patches: Mapping[str, object],
+        start_elsewhere: Callable[[Folders], Index],
+    ) -> None:
+        """With `fresh=None` the shared copy is used if it was imported under the same settings."""
+        self._scene, self._app = scene, scene.app
+        self._fresh, self._patches = fresh, patches
+        self._start_elsewhere = start_elsewhere
+        self._logs = LogRouter(self._app.folder, lost)
+        self._timeout = self._app.function_timeout
+        self._running: dict[str, Promise[Reply]] = {}
+        self._undo = ExitStack()
+
+    def start(self, folders: Folders) -> Index:
+        self._scene.add(self._logs.installed)
+        shared = None if self._fresh else self._usable_shared_copy(folders)
+        self._copy = copy = shared or AppCopy(self._app, private=True)
+        copy.hosts += 1
+        self._undo.callback(self._release)
+        self._scene.add(copy.modules.installed)
+        with self._scene:
+            with patching_import(self._patches, self._app.folder, self._undo):
+                index = copy.load(self._app, folders)
+            self._logs.current_sink = copy.shell.current_sink
+            self._undo.callback(self._rest)
+            mocks.carry_over(copy.modules.hidden)
+        self._scene.add(lambda: names.following(copy.modules.hidden))
+        return index._replace(unloaded=index.unloaded | copy.proofs.get(folders, index).unloaded)
+
+    def invoke(self, message: rpc.StreamingMessage, log: LogSink) -> Reply:
+        invocation_id = message.invocation_request.invocation_id
+        with self._scene:
+            self._logs.lower_root_level()
+            reply = self._running[invocation_id] = Promise()
+            try:
+                self._copy.shell.invoke(message, log, reply.fulfil)
+                return reply.wait(self._timeout)
+            except Empty:
+                self._copy.shell.abandon(invocation_id)
+                return timed_out(self._timeout)
+            finally:
+                del self._running[invocation_id]
+
+    def close(self) -> None:
+        for invocation_id, reply in self._running.copy().items():
+            reply.fulfil(failed(WorkerError("The host was closed while this function ran.")))
+            self._copy.shell.abandon(invocation_id)
+        self._undo.close()
+
+    def _usable_shared_copy(self, folders: Folders) -> AppCopy | None:
+        imported = loaded_modules(self._app.folder)
+        if self._patches and self._app.script.stem not in imported and not folders:
+            return None  # Importing it now would leave the replacements in it for good.
+        copy = shared_copy(self._app)
+        if imported and folders not in copy.indexes and folders not in copy.proofs:
+            self._prove_cold_start(copy, folders)
+        return copy if self._fresh is False or copy.suits(self._app.environment) else None
+
+    def _prove_cold_start(self, shared: AppCopy, folders: Folders) -> None:
+        """Start a copy that no test has touched: Azure's start may fail where theirs did not."""
+        # What can be imported only once in a process must be imported by the copy that stays.
+        if not self._patches:
+            with suppress(AppLoadError), self._scene, shared.modules.installed():
+                shared.load(self._app, folders)
+        proof = AppCopy(self._app, private=True)
+        try:
+            with (
+                self._scene,
+                proof.modules.installed(),
+                closing(proof),
+                ExitStack() as undo,
+                patching_import(self._patches, self._app.folder, undo),
+            ):
+                index = proof.load(self._app, folders)
+        except AppLoadError as error:
+            try:
+                index = self._start_elsewhere(folders)
+            except AppLoadError:
+                shared.indexes.pop(folders, None)
+                raise error from error.__cause__
+        else:
+            index = self._start_elsewhere(folders) if index.unloaded else index
+        shared.proofs[folders] = index
+        seen_by_tests = self._scene.overlay.beneath
+        shared.reads = {read: seen_by_tests.get(read.name) for read in proof.reads} | shared.reads
+
+    def _rest(self) -> None:
+        if self._copy.hosts == 1 and self._copy.shell.has_lifespan:
+            with self._scene:
+                self._copy.shell.rest()
+
+    def _release(self) -> None:
+        self._copy.hosts -= 1
+        if self._copy.modules.private:
+            self._copy.close()

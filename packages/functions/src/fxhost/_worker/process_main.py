@@ -1,0 +1,77 @@
+"""The worker process. Its first line of input says where the host is; it ends with its input."""
+
+import json
+import logging
+import os
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from queue import SimpleQueue
+from typing import NoReturn
+
+import grpc
+
+from fxhost import _rpc as rpc
+from fxhost import _shims
+from fxhost._guard import guarding
+from fxhost._worker import uplink
+from fxhost._worker.link import Address, Dialer
+from fxhost._worker.logs import LogRouter, to_rpc_log
+from fxhost._worker.shell import Shell
+
+
+def main() -> NoReturn:
+    # The app's code, and what it starts, must not read from the lifeline.
+    lifeline = os.fdopen(os.dup(0), encoding="utf-8")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    orders = json.loads(lifeline.readline())
+    script = Path(orders["script"])
+    sys.path.append(str(script.parent))
+    shell = Shell(script)
+
+    def end_with_host() -> NoReturn:
+        lifeline.read()
+        try:
+            shell.rest()
+        finally:
+            sys.stdout.flush()
+            os._exit(0)  # As Azure does, wait for none of the app's threads.
+
+    outgoing: SimpleQueue[rpc.StreamingMessage] = SimpleQueue()
+    outgoing.put(rpc.StreamingMessage(start_stream=rpc.StartStream(worker_id=orders["id"])))
+    uplink.services = host = Dialer(Address(*orders["address"]))
+    _shims.install()
+
+    def log(invocation_id: str, record: logging.LogRecord) -> None:
+        outgoing.put(rpc.StreamingMessage(rpc_log=to_rpc_log(record, invocation_id)))
+
+    logs = LogRouter(script.parent, partial(log, ""))
+    logs.current_sink = shell.current_sink
+    watch = threading.Thread(target=end_with_host)
+    watch.start()
+    with guarding(orders["allow_hosts"]), logs.installed():
+        with suppress(grpc.RpcError):
+            for message in host.event_stream(iter(outgoing.get, None)):
+                _dispatch(shell, message, log, outgoing.put)
+        watch.join()
+    os._exit(0)
+
+
+def _dispatch(
+    shell: Shell,
+    message: rpc.StreamingMessage,
+    log: Callable[[str, logging.LogRecord], None],
+    send: Callable[[rpc.StreamingMessage], None],
+) -> None:
+    if message.HasField("invocation_request"):
+        sink = partial(log, message.invocation_request.invocation_id)
+        shell.invoke(message, sink, lambda reply: send(reply.message))
+    else:
+        send(shell.ask(message).message)
+
+
+if __name__ == "__main__":
+    main()

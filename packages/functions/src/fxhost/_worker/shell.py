@@ -1,0 +1,199 @@
+"""What Azure's Python worker does around the runtime: the loop, the threads and the logs.
+
+Both workers are this one class. They differ only in how messages reach it.
+"""
+
+import asyncio
+import json
+import os
+import threading
+import traceback
+from collections.abc import Callable, Coroutine, Iterable
+from contextlib import AbstractContextManager, nullcontext
+from contextvars import Context, copy_context
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from fxhost import _rpc as rpc
+from fxhost._errors import WorkerError
+from fxhost._threads import spawn
+from fxhost._worker import diagnosis, extensions, findings
+from fxhost._worker.channel import PLACE, Finding, LogSink, Reply, running_invocation
+from fxhost._worker.loop import AppLoop, off_loop
+from fxhost._worker.runtime import DECORATORS, FOLDERS, Runtime, end_lifespan, is_asgi
+from fxhost._worker.streaming import serve_request
+
+__tracebackhide__ = True
+
+_SHUTDOWN_TIMEOUT = 30.0
+
+
+class Shell:
+    """One copy of the runtime, serving one copy of an app."""
+
+    def __init__(self, script: Path, *, streams: bool = False) -> None:
+        self._folder = script.parent
+        package = DECORATORS if script.is_file() else FOLDERS
+        self._runtime = Runtime(package, self._run_plain, streams=streams)
+        self._loop = AppLoop()
+        self._sinks: dict[str, LogSink] = {}
+        self._loaded: set[str] = set()
+        self._extensions = extensions.Extensions()
+        self._thread_limit: AbstractContextManager[object] = nullcontext()
+        if (count := os.environ.get("PYTHON_THREADPOOL_THREAD_COUNT", "")).isdecimal():
+            self._thread_limit = threading.Semaphore(int(count) or 1000)
+
+    @property
+    def apps(self) -> list[Any]:
+        return self._runtime.apps
+
+    @property
+    def has_lifespan(self) -> bool:
+        return any(map(is_asgi, self.apps))
+
+    def ask(self, message: rpc.StreamingMessage) -> Reply:
+        """Answer a message of the handshake, on the loop."""
+        return self._loop.run(self._ask(message))
+
+    def invoke(
+        self, message: rpc.StreamingMessage, log: LogSink, done: Callable[[Reply], object]
+    ) -> None:
+        """Start an invocation, and call `done` from another thread when it ends."""
+        request = message.invocation_request
+        streamed = self._runtime.is_streamed(request.function_id)
+        work = self._invoke(message, streamed, log, done)
+        if streamed or self._runtime.is_async(request.function_id):
+            self._loop.start(work, request.invocation_id)
+        else:
+            spawn(partial(Context().run, _run_without_loop, work))
+
+    def abandon(self, invocation_id: str) -> None:
+        """Cancel an async function. A plain one cannot be stopped."""
+        self._loop.cancel(invocation_id)
+
+    def current_sink(self) -> LogSink | None:
+        """Return where the calling code's log records go, if it is part of an invocation."""
+        on_loop = threading.current_thread() is self._loop.thread
+        invocation_id = (
+            running_invocation.get() if on_loop else self._runtime.thread_invocation_id()
+        )
+        return self._sinks.get(invocation_id or "")
+
+    def rest(self) -> None:
+        """End what lasts only as long as a host: the lifespan of an ASGI app."""
+        for app in filter(is_asgi, self.apps):
+            self._loop.run(end_lifespan(app), _SHUTDOWN_TIMEOUT)
+
+    def close(self) -> None:
+        self._loop.close()
+
+    async def _ask(self, message: rpc.StreamingMessage) -> Reply:
+        reply, error = await self._runtime.answer(message)
+        kind = reply.WhichOneof("content")
+        if error is not None:
+            account = diagnosis.explain_start(error, self._folder)
+            _record_failure(getattr(reply, str(kind)).result, error, account)
+        elif kind == "function_metadata_response":
+            self._annotate(reply.function_metadata_response)
+        elif kind == "function_load_response":
+            self._extend(message.function_load_request, reply.function_load_response.result)
+        return Reply(reply, error)
+
+    def _annotate(self, response: rpc.FunctionMetadataResponse) -> None:
+        for metadata in response.function_metadata_results:
+            place = diagnosis.place_of(self._runtime.user_function(metadata.function_id))
+            metadata.properties[PLACE] = json.dumps(place)
+        _report(response.result, findings.misnamed_modules(self._folder))
+        for app in self.apps:
+            _report(response.result, findings.unregistered_blueprints(app, self._folder))
+
+    def _extend(self, request: rpc.FunctionLoadRequest, result: rpc.StatusResult) -> None:
+        if request.function_id in self._loaded:
+            return
+        self._loaded.add(request.function_id)
+        self._extensions.collect()
+        if not extensions.RUN_IN_AZURE:
+            _report(result, self._extensions.findings())
+        elif self._extensions:
+            attach = partial(
+                self._extensions.attach, request.metadata.name, request.metadata.directory
+            )
+            self._runtime.wrap_function(request.function_id, attach)
+
+    async def _invoke(
+        self,
+        message: rpc.StreamingMessage,
+        streamed: bool,
+        log: LogSink,
+        done: Callable[[Reply], object],
+    ) -> None:
+        request = message.invocation_request
+        invocation_id = request.invocation_id
+        running_invocation.set(invocation_id)
+        self._sinks[invocation_id] = log
+        reply, error = await (self._stream if streamed else self._runtime.answer)(message)
+        del self._sinks[invocation_id]
+        if error is not None:
+            if isinstance(error, SystemExit):
+                error = _exit_error(error)
+            function = self._runtime.user_function(request.function_id)
+            diagnosis.explain_invocation(error, function, self._folder)
+            reply.invocation_response.invocation_id = invocation_id
+            _record_failure(reply.invocation_response.result, error)
+        done(Reply(reply, error))
+
+    async def _stream(
+        self, message: rpc.StreamingMessage
+    ) -> tuple[rpc.StreamingMessage, BaseException | None]:
+        invocation_id = message.invocation_request.invocation_id
+        server = asyncio.ensure_future(serve_request(self._runtime.web_app, invocation_id))
+        reply, error = await self._runtime.answer(message)
+        if error is not None:
+            server.cancel()
+        try:
+            await server
+        except BaseException as failure:
+            error = error or failure
+        self._runtime.forget_request(invocation_id)
+        return reply, error
+
+    async def _run_plain(self, call: Callable[[], Any]) -> Any:
+        if threading.current_thread() is self._loop.thread:
+            return await off_loop(partial(copy_context().run, self._call_plain, call))
+        return self._call_plain(call)
+
+    def _call_plain(self, call: Callable[[], Any]) -> Any:
+        asyncio.set_event_loop(None)  # The thread may have served another app.
+        with self._thread_limit:
+            return call()
+
+
+def _run_without_loop(work: Coroutine[Any, Any, None]) -> None:
+    """Run the invocation of a plain function, which never has to wait, on this very thread.
+
+    Going by way of the loop, as Azure does, would double the hand-offs between threads.
+    """
+    for _ in work.__await__():
+        raise AssertionError("the runtime awaited something on the way to a plain function")
+
+
+def _report(result: rpc.StatusResult, found: Iterable[Finding]) -> None:
+    for finding in found:
+        result.logs.add(level=rpc.RpcLog.Warning, properties=json.dumps(finding))
+
+
+def _exit_error(cause: SystemExit) -> WorkerError:
+    error = WorkerError("The function called sys.exit(), which in Azure ends the whole worker.")
+    error.__cause__ = cause.with_traceback(diagnosis.app_traceback(cause))
+    return error
+
+
+def _record_failure(result: rpc.StatusResult, error: BaseException, account: str = "") -> None:
+    error.__traceback__ = diagnosis.app_traceback(error)
+    result.status = rpc.StatusResult.Failure
+    texts = account, diagnosis.summarise(error), "".join(traceback.format_exception(error))
+    # Protobuf refuses the lone surrogates that a file name or a message may hold.
+    result.result, result.exception.message, result.exception.stack_trace = (
+        text.encode(errors="backslashreplace").decode() for text in texts
+    )
