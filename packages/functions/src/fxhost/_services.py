@@ -1,16 +1,34 @@
 """Everything around the worker that a host owns, wired together for one start."""
 
 from collections.abc import Callable, Mapping
-from datetime import datetime
+from datetime import datetime, timedelta
+from functools import cached_property, partial
 
 import httpx2
 
 from fxhost._app.app import App
 from fxhost._app.functions import Function
-from fxhost._invoke.invocation import Invocation
+from fxhost._bindings.checks import check_binding, warn_of_idle_retry, warn_of_rivals
+from fxhost._bindings.places import Places
+from fxhost._bindings.table import BINDING_TYPES
+from fxhost._clock import Clock
+from fxhost._errors import BindingError, FxhostError
+from fxhost._invoke.binding_type import PayloadError, Surroundings
+from fxhost._invoke.delivery import deliver
+from fxhost._invoke.invocation import Delivery, Invocation
 from fxhost._invoke.pipeline import Pipeline
+from fxhost._payload import as_body
+from fxhost._stores.accounts import Accounts
+from fxhost._triggers.listener import Listener
+from fxhost._triggers.scheduler import Scheduler
+from fxhost._triggers.timers import refuse_long_journey
+from fxhost._triggers.webhook import answer_event_grid
 from fxhost._worker.channel import Channel
 from fxhost._worker.uplink import Service
+from fxhost.events import Blob
+from fxhost_core.errors import suggest
+
+__tracebackhide__ = True
 
 Webhook = Callable[[httpx2.Request, bool], httpx2.Response]
 """Answers a request that has been read and authorised. The flag is the client's `raise_errors`."""
@@ -19,18 +37,43 @@ Webhook = Callable[[httpx2.Request, bool], httpx2.Response]
 class Services:
     """The clock, the stores, the pipeline and the listeners of one host."""
 
+    send: Callable[[httpx2.Request], httpx2.Response]
+    """Answers a request to the app's own routes. Set before `start`."""
+
     def __init__(self, app: App, *, now: datetime | None, system_key: str) -> None:
         """Set up what the app may already use while it is imported."""
+        self.settings = app.settings
+        self.clock = Clock(now)
+        self.accounts = Accounts(app.settings, self.clock)
+        self.types = dict(BINDING_TYPES)
+        self.pipeline = Pipeline(self.types, Surroundings(app.settings, self.clock, self.accounts))
+        self.scheduler = Scheduler(self.clock, self.pipeline.invocations)
         self.uplink: dict[str, Service] = {}
         self.webhooks: dict[str, Webhook] = {}
         """By the lower-case name that follows `/runtime/webhooks/`."""
+        self._functions: Mapping[str, Function] = {}
 
     def check(self, function: Function) -> None:
         """Raise `InvalidFunction` if a binding or schedule would make Azure drop it."""
+        for binding in function.bindings:
+            check_binding(self.pipeline.bind(function, binding))
 
     def start(self, functions: Mapping[str, Function], worker: Channel) -> None:
         """Begin to serve the functions that passed every check."""
-        self.pipeline = Pipeline(worker)
+        self._functions = functions
+        self.pipeline.worker = worker
+        self.webhooks["eventgrid"] = partial(answer_event_grid, functions, self.pipeline)
+        self._listen()
+        warn_of_rivals(self.scheduler.listeners)
+        for function in functions.values():
+            if function.retry:
+                warn_of_idle_retry(self.pipeline.bind(function, function.trigger))
+
+    @cached_property
+    def places(self) -> Places:
+        functions = self._functions.values()
+        bindings = (self.pipeline.bind(f, binding) for f in functions for binding in f.bindings)
+        return Places(bindings, self.accounts)
 
     def invoke(
         self,
@@ -40,15 +83,59 @@ class Services:
         metadata: Mapping[str, object],
     ) -> Invocation:
         """Run one attempt of a function whose trigger is not HTTP."""
-        raise NotImplementedError
+        given = {name: self._input(function, name, value) for name, value in inputs.items()}
+        delivery = deliver(self.pipeline.bind(function, function.trigger), payload, metadata)
+        return self.pipeline.run(function, delivery, given)
 
     def run_by_admin(self, function: Function, text: str | None) -> Invocation:
         """Run a function with the `input` of `POST /admin/functions/{name}`."""
-        raise NotImplementedError
+        payloads = {"timertrigger": None, "blobtrigger": Blob(path=text or "")}
+        try:
+            return self.invoke(function, payloads.get(function.trigger.kind, text), {}, {})
+        except PayloadError as error:
+            return self.pipeline.run(function, Delivery(None, refusal=BindingError(str(error))))
+
+    def set_input(self, function: Function, name: str, value: object) -> None:
+        self.pipeline.inputs[function.name, name] = self._input(function, name, value)
+
+    def advance(self, by: timedelta, *, raise_errors: bool) -> list[Invocation]:
+        end = self.clock.after(by)
+        refuse_long_journey(self.scheduler.listeners, end)
+        return self.scheduler.advance_to(end, raise_errors=raise_errors)
 
     def reset(self) -> None:
-        """Empty the stores and forget the invocations."""
+        """Start again with empty stores. Then raise any failure that still awaited its retry."""
+        self.clock.reset()
         self.pipeline.invocations.clear()
+        self.pipeline.inputs.clear()
+        for account in self.accounts:
+            account.reset()
+        self._listen()
+        self.scheduler.failures.close()
 
     def close(self) -> None:
         """Stop, and raise any failure that still awaits its retry."""
+        self.scheduler.is_closed = True
+        self.scheduler.failures.close()
+
+    def _listen(self) -> None:
+        listeners: list[Listener] = []
+        for function in sorted(self._functions.values(), key=lambda f: f.name.lower()):
+            for binding in function.outputs:
+                if prepare := (output := self.pipeline.bind(function, binding)).type.prepare:
+                    prepare(output)
+            trigger = self.pipeline.bind(function, function.trigger)
+            if trigger.type.listener and not function.disabled:
+                listeners += [
+                    trigger.type.listener(trigger, self.pipeline, self.scheduler.failures)
+                ]
+        self.scheduler.listeners = listeners
+
+    def _input(self, function: Function, name: str, value: object) -> str | bytes | None:
+        """Check and copy what a test gives for an input."""
+        bindings = {binding.name: binding for binding in function.inputs}
+        if name not in bindings:
+            raise FxhostError(f"{function.name!r} has no input {name!r}. {suggest(name, bindings)}")
+        if (bound := self.pipeline.bind(function, bindings[name])).is_deferred:
+            raise FxhostError(f"The {bound} is an SDK client, which reads the stores. Seed those.")
+        return None if value is None else as_body(value)

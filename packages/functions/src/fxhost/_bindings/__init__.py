@@ -1,0 +1,1 @@
+"""The .NET side of each type of binding. `table` lists them all."""

@@ -1,0 +1,88 @@
+"""Blobs."""
+
+import codecs
+from dataclasses import replace
+from urllib.parse import quote
+
+from fxhost._errors import BindingError
+from fxhost._invoke.binding_type import Bound, PayloadError, Signal
+from fxhost._invoke.expressions import Pattern
+from fxhost._invoke.values import Json, Output, compact
+from fxhost._stores.blobs import check_container, check_path, container_of, put_anywhere
+from fxhost.events import Blob
+
+
+def container(bound: Bound) -> str:
+    return container_of(bound.text("path"))
+
+
+def check(trigger: Bound) -> None:
+    if "{" in container(trigger):
+        raise BindingError("A trigger's container must be spelled out, with no {capture} in it.")
+    check_container(container(trigger))
+    for token in Pattern(trigger.text("path")).tokens:
+        if len(token.path) > 1:
+            raise BindingError(f"The capture {token} has a dot in its name. Write {{a}}.{{b}}.")
+
+
+def captures(trigger: Bound, path: str) -> dict[str, str] | None:
+    """Return what the trigger's pattern takes from a path, or `None` if it does not match."""
+    template = trigger.text("path")
+    if not template.partition("/")[2]:
+        return {} if container_of(path) == container_of(template) else None
+    return Pattern(template).match(path)
+
+
+def complete(trigger: Bound, blob: Blob, _: int) -> Blob:
+    """Store the blob if need be: in Azure, one that sets off a function is there to be read."""
+    path, blobs = blob.path or _example_path(trigger), trigger.account.blobs
+    if captures(trigger, path) is None:
+        pattern = trigger.binding.get("path")
+        raise PayloadError(f"The {trigger} watches {pattern!r}, which {path!r} does not match.")
+    if blob.body is None or blob.etag:
+        stored = blobs.get(path)
+        if stored and (blob.body is None or blob.etag == stored.etag):
+            return stored
+        if blob.path and blob.body is None:
+            raise PayloadError(f"There is no blob {path!r}. Seed host.blobs, or give it a body.")
+    body = b"" if blob.body is None else blob.body
+    return put_anywhere(blobs, replace(blob, body=body, path=path), quiet=True)
+
+
+def deliver(trigger: Bound, blob: Blob) -> Signal:
+    properties = {
+        "ContentLength": len(blob.bytes),
+        "ContentType": blob.content_type,
+        "LastModified": blob.last_modified,
+        "CreatedOn": blob.created_on,
+        "ETag": blob.etag,
+        "BlobType": 0,
+        "Metadata": blob.metadata,
+    }
+    values = {
+        "BlobTrigger": blob.path,
+        "Uri": Json(f"https://{trigger.account.name}.blob.core.windows.net/{quote(blob.path)}"),
+        "Properties": properties,
+        "Metadata": blob.metadata,
+    }
+    return Signal(blob.bytes, values | (captures(trigger, blob.path) or {}))
+
+
+def read(bound: Bound) -> str | bytes | None:
+    path = bound.text("path")
+    check_path(path)
+    blob = bound.account.blobs.get(path)
+    if blob is None or bound.binding.data_type == "undefined":
+        return None
+    body = bound.shape(blob)
+    return body.removeprefix(codecs.BOM_UTF8.decode()) if isinstance(body, str) else body
+
+
+def write(bound: Bound, output: Output) -> None:
+    body = compact(output.value) if output.is_json else output.body
+    put_anywhere(bound.account.blobs, Blob(body, path=bound.text("path")))
+
+
+def _example_path(trigger: Bound) -> str:
+    name, _, pattern = trigger.text("path").partition("/")
+    return f"{name}/{'test'.join(Pattern(pattern).texts) or 'test.txt'}"

@@ -1,0 +1,59 @@
+""".NET date formats, as in `{DateTime:yyyy/MM/dd}`, in the invariant culture."""
+
+import re
+from datetime import datetime
+
+from fxhost._errors import BindingError
+
+MONTHS = (
+    *("January", "February", "March", "April", "May", "June"),
+    *("July", "August", "September", "October", "November", "December"),
+)
+WEEKDAYS = ("Sunday", "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday")
+
+_STANDARD = {
+    "": "yyyy-MM-ddTHH-mm-ssK",
+    "d": "MM/dd/yyyy",
+    "o": "yyyy-MM-ddTHH:mm:ss.fffffffK",
+    "O": "yyyy-MM-ddTHH:mm:ss.fffffffK",
+    "s": "yyyy-MM-ddTHH:mm:ss",
+    "u": "yyyy-MM-dd HH:mm:ssZ",
+}
+_FIELD = re.compile(r"""'([^']*)'|"([^"]*)"|\\(.)|(?P<letter>[yMdHhmsfFtzK])(?P=letter)*""")
+
+
+def format_date(time: datetime, format: str) -> str:
+    """Format a time that is in UTC, or has no zone."""
+    if len(format) == 1 and format not in _STANDARD:
+        raise BindingError(
+            f"The standard date format {format!r} is not supported. Spell it out, as in yyyy-MM-dd."
+        )
+
+    def replace(match: re.Match[str]) -> str:
+        if match["letter"]:
+            return _field(time, match["letter"], len(match[0]))
+        return match[1] or match[2] or match[3] or ""
+
+    return _FIELD.sub(replace, _STANDARD.get(format, format))
+
+
+def _field(time: datetime, letter: str, width: int) -> str:
+    if letter in "Md" and width > 2:
+        name = MONTHS[time.month - 1] if letter == "M" else WEEKDAYS[time.isoweekday() % 7]
+        return name[:3] if width == 3 else name
+    fraction = f"{time.microsecond:06}0"[:width]
+    digits = min(width, 2)
+    return {
+        "y": f"{time.year % 100 if width < 3 else time.year:0{width}}",
+        "M": f"{time.month:0{digits}}",
+        "d": f"{time.day:0{digits}}",
+        "H": f"{time.hour:0{digits}}",
+        "h": f"{time.hour % 12 or 12:0{digits}}",
+        "m": f"{time.minute:0{digits}}",
+        "s": f"{time.second:0{digits}}",
+        "f": fraction,
+        "F": fraction.rstrip("0"),
+        "t": ("AM" if time.hour < 12 else "PM")[:width],
+        "z": "+00:00" if width > 2 else "+" + "0" * width,
+        "K": "Z" * width if time.tzinfo else "",
+    }[letter]

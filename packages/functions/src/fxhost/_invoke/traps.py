@@ -1,0 +1,69 @@
+"""Explaining what Azure does to a function that its author did not expect."""
+
+import inspect
+import linecache
+import re
+from functools import lru_cache
+from pathlib import Path
+
+from fxhost._app.functions import Function
+from fxhost._errors import BindingError
+from fxhost._invoke.binding_type import Bound
+
+
+def warn_of_overwritten(trigger: Bound, names: list[str]) -> None:
+    """Warn if a body has replaced metadata that the function reads.
+
+    Most bodies have an `id`, and few functions read the message's own, so the source decides.
+    """
+    for name in names:
+        attribute = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower()
+        usage = f"{trigger.binding.name}.{attribute}"
+        if re.search(rf"\b{re.escape(usage)}\b", _source(trigger.function)):
+            trigger.warn(
+                f"has a JSON body with a property named like its metadata {name!r}. Azure lets "
+                f"the body overwrite it, so {usage} is the body's value and not the message's. "
+                "Rename the property."
+            )
+
+
+def explain(function: Function, error: BaseException) -> None:
+    """Add a note to a failure that looks like a mismatch of cardinality and annotation."""
+    trigger, message = function.trigger, str(error)
+    if trigger.is_batch and re.search(r"'list' object|collection_(string|bytes)", message):
+        error.add_note(
+            f'The trigger of {function.name!r} has cardinality="many", so Azure delivers a list, '
+            f"whatever the annotation of {trigger.name!r} says. Loop over it, or use "
+            'cardinality="one".'
+        )
+    elif re.search(
+        r"'(ServiceBusMessage|EventHubEvent|KafkaEvent)' (object is not|has no)", message
+    ):
+        error.add_note(
+            f"Azure delivers a list only if the trigger of {function.name!r} has "
+            f'cardinality="many", whatever the annotation of {trigger.name!r} says.'
+        )
+
+
+def refuse_lost_deferral(trigger: Bound) -> None:
+    """Fail as a trigger with an SDK type does when the next binding has an expression."""
+    others = [binding for binding in trigger.function.bindings if not binding.is_trigger]
+    texts = [v for v in others[0].properties.values() if isinstance(v, str)] if others else []
+    if any(re.search(r"\{.*\}", text) for text in texts):
+        raise BindingError(
+            f"The function's first other binding, {others[0].name!r}, has an {{expression}}, so "
+            "Azure sends a plain payload that the SDK type cannot be made from. Drop the "
+            "expression, or use a plain type for the trigger."
+        )
+
+
+def _source(function: Function) -> str:
+    file = Path(function.file)
+    if file.suffix == ".py":
+        return _block(tuple(linecache.getlines(function.file)[function.line - 1 :]))
+    return "".join("".join(linecache.getlines(str(script))) for script in file.parent.glob("*.py"))
+
+
+@lru_cache(maxsize=64)
+def _block(lines: tuple[str, ...]) -> str:
+    return "".join(inspect.getblock(lines))

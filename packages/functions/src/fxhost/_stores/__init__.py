@@ -1,0 +1,1 @@
+"""Queues, blobs, tables, brokers and containers, held in memory for each account."""

@@ -1,0 +1,117 @@
+"""Which account a connection leads to, and the stores of each."""
+
+import hashlib
+import re
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from typing import NamedTuple
+
+from fxhost._app.settings import Settings
+from fxhost._clock import Clock
+from fxhost._stores.blobs import BlobStore, MemoryBlobs
+from fxhost._stores.cosmos import Cosmos
+from fxhost._stores.event_hubs import EventHubs
+from fxhost._stores.queues import MemoryQueues, QueueStore
+from fxhost._stores.rules import StoreError
+from fxhost._stores.service_bus import Namespace
+from fxhost._stores.tables import MemoryTables, TableStore
+
+SHARED = "devstoreaccount1"
+"""The account of `UseDevelopmentStorage=true`, and of every connection that has no setting."""
+
+_ADDRESS_KEYS = ("endpoint", "serviceuri", "fullyqualifiednamespace")
+_ADDRESS = re.compile(r"(?:\w+://)?(?P<host>[^/:?]+)(?P<port>:\d+)?/?(?P<segment>[^/?]*)")
+
+
+class Storage(NamedTuple):
+    """The three services of a storage account."""
+
+    blobs: BlobStore
+    queues: QueueStore
+    tables: TableStore
+
+
+class Account:
+    """The stores behind one account name or namespace."""
+
+    def __init__(self, name: str, storage: Storage, clock: Clock) -> None:
+        self.name = name
+        self.blobs, self.queues, self.tables = storage
+        self.service_bus = Namespace(clock)
+        self.event_hubs = EventHubs(clock)
+        self.cosmos = Cosmos()
+        self.poison_reasons: dict[str, str] = {}
+        """By the id of the message in the poison queue."""
+
+    def reset(self) -> None:
+        stores = self.blobs, self.queues, self.tables, self.service_bus, self.event_hubs
+        for store in (*stores, self.cosmos):
+            store.reset()
+        self.poison_reasons.clear()
+
+
+class Accounts:
+    """The accounts of one host, each made when it is first named."""
+
+    def __init__(
+        self, settings: Settings, clock: Clock, storage: Callable[[str], Storage] | None = None
+    ) -> None:
+        """`storage` gives the storage services of a named account, if not those in memory."""
+        self._settings = settings
+        self._clock = clock
+        self._storage = storage
+        self._lock = threading.Lock()
+        self._named: dict[str, Account] = {}
+        self._connected: dict[str, Account] = {}
+
+    def __iter__(self) -> Iterator[Account]:
+        return iter(list(self._named.values()))
+
+    def named(self, name: str) -> Account:
+        with self._lock:
+            if name not in self._named:
+                storage = self._storage(name) if self._storage else _in_memory(self._clock)
+                self._named[name] = Account(name, storage, self._clock)
+            return self._named[name]
+
+    def of(self, connection: str) -> Account:
+        """Return the account that a binding's `connection` leads to."""
+        if connection not in self._connected:
+            name = account_name(self._settings.connection(connection))
+            self._connected[connection] = self.named(name)
+        return self._connected[connection]
+
+    def holding(self, lock_token: str) -> Namespace:
+        """Return the Service Bus namespace in which a message is locked."""
+        for account in self:
+            if lock_token in account.service_bus.locks:
+                return account.service_bus
+        raise StoreError(f"No message has the lock token {lock_token}.", 410, "MessageLockLost")
+
+
+def connection_parts(connection: str | Mapping[str, str] | None) -> dict[str, str]:
+    """Return the parts of a connection string, or of a section, under lower-case names."""
+    if isinstance(connection, str):
+        connection = dict(part.partition("=")[::2] for part in connection.split(";"))
+    return {key.strip().lower(): value.strip() for key, value in (connection or {}).items()}
+
+
+def account_name(connection: str | Mapping[str, str] | None) -> str:
+    """Return what two connections share if they lead to one account, whatever their keys."""
+    parts = connection_parts(connection)
+    if not parts or "usedevelopmentstorage" in parts:
+        return SHARED
+    if name := parts.get("accountname"):
+        return name.lower()
+    for key, value in parts.items():
+        if key.endswith(_ADDRESS_KEYS) and (address := _ADDRESS.match(value.lower())):
+            label = address["host"].partition(".")[0]
+            if label != "localhost" and not label.isdigit():
+                return label
+            return address["segment"] or address["host"] + (address["port"] or "")
+    # The name shows in blob URLs, where a setting's value must not.
+    return "account" + hashlib.sha256(repr(connection).encode()).hexdigest()[:12]
+
+
+def _in_memory(clock: Clock) -> Storage:
+    return Storage(MemoryBlobs(clock), MemoryQueues(clock), MemoryTables(clock))

@@ -1,0 +1,194 @@
+"""Storage queues."""
+
+import threading
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from itertools import islice
+from typing import NamedTuple, Protocol
+
+from fxhost._clock import Clock
+from fxhost._ids import new_guid
+from fxhost._stores.mailbox import Mailbox
+from fxhost._stores.rules import StoreError, check_name
+
+MOST_BYTES = 64 * 1024
+AT_ONCE = timedelta()
+
+
+class StoredMessage(NamedTuple):
+    """A message as the service holds it."""
+
+    id: str
+    text: str
+    """As it travels: whether that is base64 is up to senders and receivers."""
+    inserted: datetime
+    expires: datetime | None
+    visible_at: datetime
+    pop_receipt: str
+    dequeue_count: int = 0
+
+
+class QueueStore(Protocol):
+    """What bindings and tests need of an account's queues. A refusal is a `StoreError`."""
+
+    def ensure(self, queue: str) -> None:
+        """Create a queue unless it exists."""
+
+    def exists(self, queue: str) -> bool: ...
+
+    def put(self, queue: str, text: str, hide_for: timedelta = AT_ONCE) -> StoredMessage: ...
+
+    def backlog(self, queue: str) -> int:
+        """Count the visible messages, or more. A missing queue has none."""
+
+    def receive(self, queue: str, count: int, hide_for: timedelta) -> list[StoredMessage]: ...
+
+    def update(self, queue: str, id: str, pop_receipt: str, hide_for: timedelta) -> object: ...
+
+    def delete(self, queue: str, id: str, pop_receipt: str) -> None: ...
+
+    def messages(self, queue: str) -> list[StoredMessage]:
+        """Return all, the hidden ones too. A missing queue has none."""
+
+    def reset(self) -> None:
+        """Remove all that this host has put here."""
+
+
+@dataclass
+class _Queue:
+    mailbox: Mailbox[StoredMessage]
+    metadata: Mapping[str, str] = field(default_factory=dict)
+
+
+class MemoryQueues:
+    """A `QueueStore`, with what else the SDK asks of the service."""
+
+    def __init__(self, clock: Clock) -> None:
+        self._clock = clock
+        self._lock = threading.RLock()
+        self._queues: dict[str, _Queue] = {}
+
+    def ensure(self, queue: str) -> None:
+        with self._lock:
+            if queue not in self._queues:
+                check_name("queue", queue)
+                self._queues[queue] = _Queue(Mailbox(self._clock))
+
+    def exists(self, queue: str) -> bool:
+        return queue in self._queues
+
+    def names(self) -> list[str]:
+        return sorted(self._queues)
+
+    def drop(self, queue: str) -> None:
+        with self._lock:
+            self._find(queue)
+            del self._queues[queue]
+
+    def metadata(self, queue: str) -> Mapping[str, str]:
+        return self._find(queue).metadata
+
+    def set_metadata(self, queue: str, metadata: Mapping[str, str]) -> None:
+        self._find(queue).metadata = dict(metadata)
+
+    def put(
+        self,
+        queue: str,
+        text: str,
+        hide_for: timedelta = AT_ONCE,
+        time_to_live: timedelta | None = None,
+    ) -> StoredMessage:
+        """Add a message. With no `time_to_live` it never expires."""
+        _check_size(text)
+        after = self._clock.after
+        expires = None if time_to_live is None else after(time_to_live)
+        message = StoredMessage(
+            new_guid(), text, self._clock.now, expires, after(hide_for), new_guid()
+        )
+        with self._lock:
+            self._find(queue).mailbox.put(message.id, message, message.visible_at)
+        return message
+
+    def backlog(self, queue: str) -> int:
+        with self._lock:
+            return self._queues[queue].mailbox.count_visible() if queue in self._queues else 0
+
+    def receive(self, queue: str, count: int, hide_for: timedelta) -> list[StoredMessage]:
+        """Hide the first messages, for a time above zero, and return them."""
+        received: list[StoredMessage] = []
+        with self._lock:
+            mailbox = self._find(queue).mailbox
+            while len(received) < count and (message := mailbox.first()):
+                if self._is_alive(message):
+                    counted = message._replace(dequeue_count=message.dequeue_count + 1)
+                    received.append(self._hide(mailbox, counted, hide_for))
+                else:
+                    mailbox.remove(message.id)
+        return received
+
+    def peek(self, queue: str, count: int) -> list[StoredMessage]:
+        with self._lock:
+            return list(islice(filter(self._is_alive, self._find(queue).mailbox.visible()), count))
+
+    def update(
+        self, queue: str, id: str, pop_receipt: str, hide_for: timedelta, text: str | None = None
+    ) -> StoredMessage:
+        with self._lock:
+            message = self._held(queue, id, pop_receipt)
+            if text is not None:
+                _check_size(text)
+                message = message._replace(text=text)
+            return self._hide(self._find(queue).mailbox, message, hide_for)
+
+    def delete(self, queue: str, id: str, pop_receipt: str) -> None:
+        with self._lock:
+            self._held(queue, id, pop_receipt)
+            self._find(queue).mailbox.remove(id)
+
+    def clear(self, queue: str) -> None:
+        self._find(queue).mailbox = Mailbox(self._clock)
+
+    def messages(self, queue: str) -> list[StoredMessage]:
+        with self._lock:
+            found = self._queues.get(queue)
+            return list(filter(self._is_alive, found.mailbox)) if found else []
+
+    def reset(self) -> None:
+        self._queues = {}
+
+    def _find(self, queue: str) -> _Queue:
+        if found := self._queues.get(queue):
+            return found
+        raise StoreError(f"The queue {queue!r} does not exist.", 404, "QueueNotFound")
+
+    def _held(self, queue: str, id: str, pop_receipt: str) -> StoredMessage:
+        message = self._find(queue).mailbox.get(id)
+        if not message or not self._is_alive(message):
+            raise StoreError(f"The message {id} does not exist.", 404, "MessageNotFound")
+        if message.pop_receipt != pop_receipt:
+            raise StoreError(
+                f"The message {id} has a newer pop receipt.", 400, "PopReceiptMismatch"
+            )
+        return message
+
+    def _hide(
+        self, mailbox: Mailbox[StoredMessage], message: StoredMessage, delay: timedelta
+    ) -> StoredMessage:
+        message = message._replace(visible_at=self._clock.after(delay), pop_receipt=new_guid())
+        mailbox.put(message.id, message, message.visible_at)
+        return message
+
+    def _is_alive(self, message: StoredMessage) -> bool:
+        return message.expires is None or message.expires > self._clock.now
+
+
+def _check_size(text: str) -> None:
+    if (size := len(text.encode())) > MOST_BYTES:
+        raise StoreError(
+            f"The message takes {size:,} bytes on the wire, and a storage queue allows "
+            f"{MOST_BYTES:,} ({MOST_BYTES * 3 // 4:,} before base64). Put the data in a blob, "
+            "and send its path.",
+            413,
+            "RequestBodyTooLarge",
+        )
