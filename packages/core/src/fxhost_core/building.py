@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import cache
 from pathlib import Path
-from types import CodeType
+from types import CodeType, FunctionType
 
 from fxhost_core.errors import UsageError
 from fxhost_core.provider import Suite
@@ -145,14 +145,21 @@ def locate(definition: object) -> Location | None:
         line = vars(definition).get("__firstlineno__")
         file = getattr(inspect.getmodule(definition), "__file__", None)
         return Location(file, line, line) if file and line else None
-    code = getattr(inspect.unwrap(definition), "__code__", None) if callable(definition) else None
-    return _span(code.co_filename, code) if isinstance(code, CodeType) else None
+    function = inspect.unwrap(definition) if callable(definition) else None
+    function = getattr(function, "__func__", function)
+    return _span(function) if isinstance(function, FunctionType) else None
 
 
 @cache
-def _span(file: str, code: CodeType) -> Location | None:
-    # The file is part of the key because equal code objects may come from different files.
-    if not os.path.isabs(file):
+def _span(function: FunctionType) -> Location | None:
+    code = function.__code__
+    if not os.path.isabs(code.co_filename):
         return None
-    last = max([position[1] or 0 for position in code.co_positions()])
-    return Location(file, code.co_firstlineno, max(last, code.co_firstlineno))
+    return Location(code.co_filename, code.co_firstlineno, _last_line(code))
+
+
+def _last_line(code: CodeType) -> int:
+    """Return the last line that has code of its own, which a closing bracket has not."""
+    lines = {line or 0 for _, _, line in code.co_lines()}
+    lines.update([_last_line(inner) for inner in code.co_consts if type(inner) is CodeType])
+    return max([code.co_firstlineno, *lines])

@@ -41,9 +41,11 @@ class _QuietReporter(TerminalReporter):  # type: ignore[misc]
         option.verbose = verbose
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        category, _, _ = self.config.hook.pytest_report_teststatus(
-            report=report, config=self.config
-        )
+        category = ""
+        if report.when == "call" or not report.passed:
+            category, _, _ = self.config.hook.pytest_report_teststatus(
+                report=report, config=self.config
+            )
         self.stats.setdefault(category, []).append(report)
 
     def _say_nothing(self, *args: Any) -> None:
