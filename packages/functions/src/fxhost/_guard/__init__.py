@@ -1,16 +1,21 @@
-"""Keeping tests away from the real resources that `local.settings.json` names."""
+"""Keeping tests away from the real resources that `local.settings.json` names.
 
-from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
+Connections that Python makes are refused where they begin. Those that it cannot see, of C drivers
+and subprocesses, are given connection strings that lead nowhere.
+"""
 
-LOOPBACK = ("localhost", "127.0.0.0/8", "::1")
+from fxhost._guard.allow_list import LOOPBACK, NOWHERE, allow_list
+from fxhost._guard.connection_strings import defuse
+from fxhost._guard.hooks import guarding
+from fxhost._guard.scope import BlockedConnectionError, current, unguarded
 
-
-def defuse(values: Mapping[str, str], allow_hosts: Sequence[str]) -> dict[str, str]:
-    """Return the file's values, with connection strings that lead nowhere unless allowed."""
-    return dict(values)
-
-
-def guarding(allow_hosts: Sequence[str]) -> AbstractContextManager[None]:
-    """Refuse this process any connection to another host."""
-    return nullcontext()
+__all__ = [
+    "LOOPBACK",
+    "NOWHERE",
+    "BlockedConnectionError",
+    "allow_list",
+    "current",
+    "defuse",
+    "guarding",
+    "unguarded",
+]
