@@ -13,10 +13,12 @@ END_OF_TIME = datetime(9999, 1, 1, tzinfo=UTC)
 class Alarm:
     """A callback that awaits its time."""
 
-    __slots__ = ("callback",)
+    __slots__ = ("callback", "recurs")
 
     def __init__(self, callback: Callable[[], object]) -> None:
         self.callback: Callable[[], object] | None = callback
+        self.recurs = False
+        """Whether another will always follow it, as with a timer's."""
 
     def cancel(self) -> None:
         self.callback = None
@@ -48,8 +50,9 @@ class Clock:
     def call_at(self, when: datetime, callback: Callable[[], object]) -> Alarm:
         """Set an alarm. Those of one moment ring in the order in which they were set."""
         alarm = Alarm(callback)
-        with self._lock:
-            heapq.heappush(self._waiting, (when, next(self._order), alarm))
+        if when < END_OF_TIME:
+            with self._lock:
+                heapq.heappush(self._waiting, (when, next(self._order), alarm))
         return alarm
 
     def wake_at(self, when: datetime) -> Alarm:
@@ -62,6 +65,12 @@ class Clock:
             while self._waiting and self._waiting[0][2].callback is None:
                 heapq.heappop(self._waiting)
             return self._waiting[0][0] if self._waiting else None
+
+    @property
+    def has_one_off_alarms(self) -> bool:
+        """Whether anything is to come besides the app's timers."""
+        with self._lock:
+            return any(alarm.callback and not alarm.recurs for *_, alarm in self._waiting)
 
     def move_to(self, when: datetime) -> None:
         """Move forward, and ring nothing. To run what falls due, use `Scheduler.advance_to`."""

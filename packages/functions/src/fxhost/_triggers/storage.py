@@ -83,7 +83,7 @@ class QueueListener(_Poisoner):
             cause += f", and maxDequeueCount is {self._most}"
             self.poison(self._queue + POISON, message.text, cause, error, message.id)
             self._delete(message)
-        elif not self._can_poison and self.trigger.clock.now - message.inserted >= TIME_TO_LIVE:
+        elif not self._can_poison and self._has_expired(message):
             self.failures.final(error, f"{cause}, and has expired.", message.id)
             self._delete(message)
         else:
@@ -96,11 +96,15 @@ class QueueListener(_Poisoner):
         error = BindingError(f"{cause}, so {self.name!r} did not run. {_NOT_BASE64}")
         if self._can_poison:
             self.poison(self._queue + POISON, message.text, cause, error, message.id)
-            self._delete(message)
-            return
-        if message.dequeue_count == 1 and message.id not in self.trigger.account.poison_reasons:
+        elif message.dequeue_count == 1 and message.id not in self.trigger.account.poison_reasons:
             self.failures.final(error, "Its queue has no poison queue, so it stays there.")
-        self._hide(message, TIME_TO_LIVE)
+        if self._can_poison or self._has_expired(message):
+            self._delete(message)
+        else:
+            self._hide(message, TIME_TO_LIVE)
+
+    def _has_expired(self, message: StoredMessage) -> bool:
+        return self.trigger.clock.now - message.inserted >= TIME_TO_LIVE
 
     def _hide(self, message: StoredMessage, delay: timedelta) -> None:
         self._queues.update(self._queue, message.id, message.pop_receipt, delay)

@@ -38,7 +38,7 @@ class TimerListener(Listener):
     def _await(self, after: datetime) -> None:
         self._due = self.schedule.next(after)
         if self._due:
-            self.trigger.clock.wake_at(self._due)
+            self.trigger.clock.wake_at(self._due).recurs = True
 
 
 def refuse_long_journey(listeners: Iterable[Listener], end: datetime) -> None:

@@ -1,0 +1,441 @@
+"""Inputs from the stores and from the test, outputs to the stores, and the expressions in both."""
+
+import json
+import re
+
+import pytest
+
+from fxhost import AppWarning, BindingError, FxhostError, events
+from tests.functions.bindings.conftest import notes, seen, texts
+
+APP = """
+def when(name):
+    return app.queue_trigger("msg", queue_name=name, connection="")
+
+def value(msg):
+    return eval(msg.get_body())
+
+COSMOS = dict(connection="Db", database_name="shop", container_name="items")
+
+@when("in-1")
+@app.blob_input("text", path="prices/{sku}.json", connection="")
+def read_text(msg: func.QueueMessage, text: bytes):
+    see(text=text)
+
+@when("in-2")
+@app.blob_input("data", path="prices/{queueTrigger}", connection="", data_type="binary")
+@app.blob_input("stream", path="prices/{queueTrigger}", connection="", data_type="binary")
+def read_binary(msg: func.QueueMessage, data: bytes, stream: func.InputStream):
+    see(data=data, stream=stream and [stream.read(), stream.name, stream.length])
+
+@when("in-3")
+@app.table_input("rows", connection="", table_name="People", partition_key="{team}",
+                 filter="Age ge {age} and Name ne '{name}'", take=2)
+def read_table(msg: func.QueueMessage, rows: str):
+    see(rows=json.loads(rows))
+
+@when("in-4")
+@app.table_input("rows", connection="", table_name="People", partition_key="a", row_key="{row}")
+def read_row(msg: func.QueueMessage, rows: str):
+    see(rows=[row["RowKey"] for row in json.loads(rows)])
+
+@when("in-5")
+@app.cosmos_db_input("one", **COSMOS, id="{key}", partition_key="{tenant}")
+@app.cosmos_db_input("every", **COSMOS)
+@app.cosmos_db_input("star", **COSMOS, sql_query="SELECT * FROM c")
+def read_cosmos(msg: func.QueueMessage, one: func.DocumentList, every: func.DocumentList,
+                star: func.DocumentList):
+    see(one=one and [dict(d) for d in one], every=len(every), star=len(star))
+
+@when("in-6")
+@app.cosmos_db_input("docs", **COSMOS, sql_query="SELECT * FROM c WHERE c.n > 1")
+def query_cosmos(msg: func.QueueMessage, docs: func.DocumentList):
+    see(docs=docs and [dict(d) for d in docs])
+
+@app.route("rows")
+@app.sql_input("rows", command_text="SELECT 1", connection_string_setting="Sql")
+def query_sql(req: func.HttpRequest, rows: func.SqlRowList):
+    return json.dumps([dict(row) for row in rows])
+
+@when("out-1")
+@app.queue_output("out", queue_name="Sink", connection="")
+def to_queue(msg: func.QueueMessage, out: func.Out[List[str]]):
+    out.set(value(msg))
+
+@when("out-2")
+@app.blob_output("$return", path="sink/returned", connection="")
+@app.queue_output("out", queue_name="sink", connection="")
+def to_both(msg: func.QueueMessage, out: func.Out[str]):
+    out.set(value(msg))
+    if value(msg) == "fail":
+        raise ValueError("after setting")
+    return b"\\xff"
+
+@when("out-3")
+@app.service_bus_queue_output("out", queue_name="sink", connection="Bus")
+def to_bus(msg: func.QueueMessage, out: func.Out[str]):
+    out.set(value(msg))
+
+@when("out-4")
+@app.event_hub_output("out", event_hub_name="sink", connection="Hub")
+def to_hub(msg: func.QueueMessage, out: func.Out[str]):
+    out.set(value(msg))
+
+@when("out-5")
+@app.table_output("out", connection="", table_name="Sink", partition_key="default")
+def to_table(msg: func.QueueMessage, out: func.Out[str]):
+    out.set(json.dumps(value(msg)))
+
+@when("out-6")
+@app.cosmos_db_output("out", connection="Db", database_name="shop", container_name="sink",
+                      partition_key="/tenant")
+def to_cosmos(msg: func.QueueMessage, out: func.Out[func.DocumentList]):
+    out.set([func.Document(each) for each in value(msg)])
+
+@when("out-7")
+@app.event_grid_output("out", topic_endpoint_uri="Uri", topic_key_setting="Key")
+def to_grid(msg: func.QueueMessage, out: func.Out[func.EventGridOutputEvent]):
+    out.set(value(msg))
+
+@when("out-8")
+@app.sql_output("row", command_text="dbo.T", connection_string_setting="Sql")
+@app.generic_output_binding("out", type="brandNew")
+def to_others(msg: func.QueueMessage, row: func.Out[func.SqlRow], out: func.Out[str]):
+    row.set(func.SqlRow({"n": 1}))
+    out.set(value(msg))
+
+@app.generic_trigger("body", type="brandNewTrigger")
+@app.blob_output("blob", path="sink/spread", connection="")
+@app.queue_output("out", queue_name="sink", connection="")
+def spread(body, blob: func.Out[str], out: func.Out[str]):
+    return json.loads(body)
+
+@when("out-9")
+@app.blob_output("out", connection="",
+    path="%ARCHIVE%/{Customer.Address.city}/{DateTime:yyyy/MM/dd}/{sys.methodname}-{{{n}}}")
+@app.blob_output("unique", path="ids/{DateTime}_{rand-guid}_{sys.randguid:N}", connection="")
+def expressions(msg: func.QueueMessage, out: func.Out[str], unique: func.Out[str]):
+    out.set("a")
+    unique.set("b")
+
+@app.route("files/{folder}", methods=["POST"])
+@app.blob_output("out", path="web/{folder}/{page}/{Query.page}/{title}/{Headers.x-user}",
+                 connection="")
+def web(req: func.HttpRequest, out: func.Out[str]):
+    out.set("a")
+    return "done"
+
+@app.blob_trigger("blob", path="inbox/{name}.{ext}", connection="")
+@app.blob_output("out", path="copies/{ext}/{name}", connection="")
+def captured(blob: func.InputStream, out: func.Out[bytes]):
+    out.set(blob.read())
+
+@app.event_grid_trigger("event")
+@app.blob_output("out", path="grid/{data.file}", connection="")
+@app.blob_output("lost", path="grid/{subject}", connection="")
+@app.blob_output("empty", path="grid/{data}.txt", connection="")
+@app.queue_output("unknown", queue_name="%MISSING%", connection="")
+def grid(event, out: func.Out[str], lost: func.Out[str], empty: func.Out[str],
+         unknown: func.Out[str]):
+    locals()[event.subject].set("a")
+"""
+
+OPTIONS = {"settings": {"ARCHIVE": "archive"}}
+
+
+def send(host, function, value, **options):
+    return host.invoke(function, value if isinstance(value, Code) else repr(value), **options)
+
+
+class Code(str):
+    """An expression for the function to evaluate."""
+
+
+def test_a_blob_input_is_text_unless_declared_binary(host):
+    host.blobs["prices/A.json"] = b"\xef\xbb\xbf5"
+    assert seen(host.invoke("read_text", {"sku": "A"})) == {"text": "5"}
+    facts = seen(host.invoke("read_binary", "A.json"))
+    assert facts == {"data": repr(b"\xef\xbb\xbf5"), "stream": [repr(b"\xef\xbb\xbf5"), None, None]}
+
+
+def test_a_missing_blob_is_none(host):
+    assert seen(host.invoke("read_text", {"sku": "A"})) == {"text": None}
+    assert seen(host.invoke("read_binary", "A.json")) == {"data": None, "stream": None}
+
+
+def test_a_binary_blob_is_corrupted_by_a_text_input(host):
+    host.blobs["prices/A.json"] = b"\x89PNG"
+    with pytest.warns(AppWarning, match=r"blob input 'text' of 'read_text' .* corrupts it"):
+        assert seen(host.invoke("read_text", {"sku": "A"})) == {"text": "\ufffdPNG"}
+
+
+def test_a_table_input_filters_and_takes(host):
+    query = {"team": "a", "age": 30, "name": "O'Neil"}
+    assert seen(host.invoke("read_table", query)) == {"rows": []}
+    people = [("b", "0", 50, "Bo"), ("a", "5", 60, "Ed"), ("a", "4", 40, "Di")]
+    people += [("a", "3", 30, "Cy"), ("a", "2", 45, "O'Neil"), ("a", "1", 29, "Al")]
+    for row in people:
+        host.table("people").add(
+            dict(zip(["PartitionKey", "RowKey", "Age", "Name"], row, strict=True))
+        )
+    assert seen(host.invoke("read_table", query))["rows"] == [
+        {"PartitionKey": "a", "RowKey": "3", "Age": 30, "Name": "Cy"},
+        {"PartitionKey": "a", "RowKey": "4", "Age": 40, "Name": "Di"},
+    ]
+    with pytest.raises(BindingError, match=r"not understood.*set_input\('read_table', 'rows'"):
+        host.invoke("read_table", query | {"age": "old"})
+
+
+def test_a_table_input_is_a_list_that_ignores_the_row_key(host):
+    host.table("People").add({"PartitionKey": "a", "RowKey": "2"})
+    assert seen(host.invoke("read_row", {"row": 2})) == {"rows": ["2"]}
+    host.table("People").add({"PartitionKey": "a", "RowKey": "1"})
+    with pytest.warns(AppWarning, match="ignores rowKey"):
+        assert seen(host.invoke("read_row", {"row": 2})) == {"rows": ["1", "2"]}
+
+
+def test_a_cosmos_input_reads_by_id_or_the_whole_container(host):
+    wanted = {"key": "1", "tenant": "eu"}
+    assert seen(host.invoke("read_cosmos", wanted)) == {"one": None, "every": 0, "star": 0}
+    host.cosmos("shop", "items").add({"id": "1", "tenant": "eu"})
+    host.cosmos("shop", "items").add({"id": "2", "tenant": "eu"})
+    facts = seen(host.invoke("read_cosmos", wanted))
+    assert facts == {"one": [{"id": "1", "tenant": "eu"}], "every": 2, "star": 2}
+    with pytest.warns(AppWarning, match="not in the partition 'us'"):
+        assert seen(host.invoke("read_cosmos", wanted | {"tenant": "us"}))["one"] is None
+
+
+def test_two_cosmos_partitions_can_share_an_id(host):
+    items = host.cosmos("shop", "items")
+    items.partition_key = "/tenant"
+    items.add({"id": "1", "tenant": "eu", "was": "us"})
+    items.add({"id": "1", "tenant": "us"})
+    facts = seen(host.invoke("read_cosmos", {"key": "1", "tenant": "us"}))
+    assert (facts["one"], facts["every"]) == ([{"id": "1", "tenant": "us"}], 2)
+
+
+def test_an_input_that_no_store_can_answer_names_set_input(host):
+    with pytest.raises(BindingError, match=r"host.set_input\('query_cosmos', 'docs', value\)"):
+        host.invoke("query_cosmos", "a")
+    with pytest.raises(BindingError, match=r"host.set_input\('query_sql', 'rows', value\)"):
+        host.http.get("/api/rows")
+    assert [(run.succeeded, run.logs) for run in host.invocations] == [(False, [])] * 2
+
+
+def test_a_test_can_give_any_input(host):
+    host.set_input("query_sql", "rows", [{"n": 1}])
+    assert host.http.get("/api/rows").json() == [{"n": 1}]
+    host.set_input("query_cosmos", "docs", [{"id": "set"}])
+    assert seen(host.invoke("query_cosmos", "a"))["docs"] == [{"id": "set"}]
+    assert seen(host.invoke("query_cosmos", "a", inputs={"docs": None}))["docs"] is None
+    host.blobs["prices/A.json"] = "stored"
+    assert (
+        seen(host.invoke("read_text", {"sku": "A"}, inputs={"text": b"given"}))["text"] == "given"
+    )
+
+
+def test_a_misspelt_input_is_refused(host):
+    with pytest.raises(FxhostError, match=r"no input 'doc'. Did you mean 'docs'"):
+        host.invoke("query_cosmos", "a", inputs={"doc": []})
+    with pytest.raises(FxhostError, match="Did you mean 'query_sql'"):
+        host.set_input("querysql", "rows", [])
+
+
+@pytest.mark.parametrize(
+    ("value", "messages"),
+    [
+        ("plain", ["plain"]),
+        ("", [""]),
+        (None, []),
+        ([], []),
+        (["a", '{"b": 1}'], ["a", '{"b": 1}']),
+        (b'["never", "split"]', ['["never", "split"]']),
+        ('{"é":[1]}', ['{\n  "é": [\n    1\n  ]\n}']),
+        (' ["a", {"b": 1}, [2], 1.0, true] ', ["a", '{\n  "b": 1\n}', "[\n  2\n]", "1", "True"]),
+        (Code("func.QueueMessage(body='a')"), ['{\n  "id": null,\n  "body": "a"\n}']),
+    ],
+)
+def test_an_output_is_split_and_printed_as_azure_does(host, value, messages):
+    send(host, "to_queue", value)
+    assert texts(host.queue("sink").messages) == messages
+
+
+def test_text_in_brackets_must_be_json(host):
+    with pytest.raises(BindingError, match="queue output 'out' of 'to_queue' .* parses text in"):
+        send(host, "to_queue", "[INFO] done [ok]")
+
+
+def test_a_dict_on_a_queue_output_loses_its_values(host):
+    with pytest.warns(AppWarning, match=r"was set to a dict.*loses the values"):
+        run = send(host, "to_queue", {"sku": "A", "n": 1})
+    assert texts(host.queue("sink").messages) == ["sku", "n"]
+    assert run.outputs["out"].text == '["sku", "n"]'
+
+
+def test_a_dict_survives_on_an_output_annotated_as_text(host):
+    send(host, "to_both", {"sku": "A"})
+    assert host.queue("sink").messages[0].json() == {"sku": "A"}
+
+
+def test_outputs_and_the_return_value_are_captured_and_committed(host):
+    run = send(host, "to_both", '{"n": 1}')
+    assert run.outputs.keys() == {"out", "$return"}
+    assert (run.outputs["out"].json(), run.outputs["$return"].bytes) == ({"n": 1}, b"\xff")
+    assert run.return_value == host.blobs["sink/returned"].bytes == b"\xff"
+    assert host.queue("sink").messages[0].json() == {"n": 1}
+
+
+def test_a_failed_function_commits_nothing(host):
+    run = send(host, "to_both", "fail", raise_errors=False)
+    assert (run.succeeded, run.outputs, run.return_value) == (False, {}, None)
+    assert (host.queue("sink").messages, list(host.blobs)) == ([], [])
+
+
+def test_a_failing_output_fails_the_invocation_and_the_others_stay_written(host):
+    assert send(host, "to_both", Code("'a' * 49152")).succeeded
+    del host.blobs["sink/returned"]
+    with pytest.raises(BindingError, match="65,540 bytes on the wire"):
+        send(host, "to_both", Code("'a' * 49153"))
+    assert list(host.blobs) == ["sink/returned"]
+
+
+def test_service_bus_output(host):
+    send(host, "to_bus", '["a", "b"]')
+    with pytest.warns(AppWarning, match="set to bytes"):
+        send(host, "to_bus", b"lost")
+    assert texts(host.service_bus("sink").messages) == ["a", "b", "System.Byte[]"]
+    with pytest.raises(BindingError, match="allows 262,144"):
+        send(host, "to_bus", Code("'a' * 262145"))
+
+
+def test_event_hub_output(host):
+    send(host, "to_hub", ["a", "b"])
+    send(host, "to_hub", b"\xff")
+    sent = host.event_hub("sink").messages
+    assert [(e.bytes, e.sequence_number) for e in sent] == [(b"a", 0), (b"b", 1), (b"\xff", 2)]
+    with pytest.raises(BindingError, match="allows 1,048,576"):
+        send(host, "to_hub", Code("'a' * 1048577"))
+
+
+def test_table_output_inserts_unless_it_has_an_etag(host):
+    send(
+        host,
+        "to_table",
+        [{"rowkey": 1, "n": 1, "tags": ["x"]}, {"PartitionKey": "a", "RowKey": "2"}],
+    )
+    assert host.table("Sink").items == [
+        {"PartitionKey": "a", "RowKey": "2"},
+        {"PartitionKey": "default", "RowKey": "1", "n": 1, "tags": '[\n  "x"\n]'},
+    ]
+    send(host, "to_table", {"RowKey": "1", "ETag": "*", "n": 2})
+    assert host.table("Sink").items[1] == {"PartitionKey": "default", "RowKey": "1", "n": 2}
+    for item, message in [
+        ({"RowKey": "1"}, "already in 'Sink'"),
+        ({"RowKey": "1", "ETag": "stale"}, "another ETag"),
+        ({"n": 1}, "needs a RowKey"),
+        ({"RowKey": "a/b"}, "not a valid RowKey"),
+        ("text", "must be a JSON object"),
+        (Code("dict(RowKey='3', text='a' * 32769)"), "over 64 KiB"),
+    ]:
+        with pytest.raises(BindingError, match=message):
+            send(host, "to_table", item)
+
+
+def test_cosmos_output_upserts_within_a_partition(host):
+    send(host, "to_cosmos", [{"id": "1", "tenant": "eu"}, {"id": "1", "tenant": "us"}])
+    send(host, "to_cosmos", [{"id": "1", "tenant": "us", "n": 2}])
+    assert host.cosmos("shop", "sink").items == [
+        {"id": "1", "tenant": "eu"},
+        {"id": "1", "tenant": "us", "n": 2},
+    ]
+    with pytest.raises(BindingError, match="needs an 'id' that is text"):
+        send(host, "to_cosmos", [{"id": 1}])
+    with pytest.raises(BindingError, match="over the 2 MB"):
+        send(host, "to_cosmos", Code("[dict(id='1', text='a' * 2**21)]"))
+
+
+def test_event_grid_output_must_be_events(host):
+    event = "id='1', data={}, subject='s', event_type='t', event_time=None, data_version='1'"
+    run = send(host, "to_grid", Code(f"func.EventGridOutputEvent({event})"))
+    assert run.outputs["out"].json()["eventType"] == "t"
+    cloud_event = {"specversion": "1.0", "id": "1", "source": "/s", "type": "t"}
+    assert send(host, "to_grid", json.dumps(cloud_event)).succeeded
+    with pytest.raises(BindingError, match="has no subject or eventType or dataVersion"):
+        send(host, "to_grid", '{"id": "1"}')
+    with pytest.warns(AppWarning, match="set to a dict"), pytest.raises(BindingError):
+        send(host, "to_grid", cloud_event)
+
+
+def test_an_output_with_no_store_is_captured(host):
+    for value in ({"a": 1}, [1], 5, 1.5):
+        run = send(host, "to_others", value)
+        assert (run.outputs["out"].json(), run.outputs["row"].json()) == (value, [{"n": 1}])
+
+
+def test_a_returned_object_is_spread_over_the_outputs(host):
+    run = host.invoke("spread", {"blob": {"a": 1}, "out": "text", "other": 1})
+    assert host.blobs["sink/spread"].text == '{"a":1}'
+    assert texts(host.queue("sink").messages) == ["text"]
+    assert run.return_value["other"] == 1
+
+
+def test_expressions_take_settings_json_and_built_ins(host):
+    host.invoke("expressions", {"customer": {"address": {"City": "Oslo"}}, "n": 1.0})
+    archived, unique = host.blobs
+    assert archived == "archive/Oslo/2030/01/02/expressions-{1}"
+    assert re.fullmatch(r"ids/2030-01-02T03-04-05Z_[-0-9a-f]{36}_[0-9a-f]{32}", unique)
+
+
+def test_expressions_take_the_route_query_body_and_headers(host):
+    host.http.post("/api/files/a?page=2", json={"title": "t"}, headers={"X-User": "ann"})
+    assert list(host.blobs) == ["web/a/2/2/t/ann"]
+    assert host.invocations[0].outputs["$return"].text == "done"
+
+
+def test_expressions_take_the_greedy_captures_of_a_blob_path(host):
+    host.invoke("captured", events.Blob("a", path="inbox/a/b.tar.gz"))
+    assert host.blobs["copies/gz/a/b.tar"].text == "a"
+
+
+def test_an_unresolved_expression_lists_the_names_that_were_available(host):
+    with pytest.raises(BindingError, match=r"does not supply \{sku\}") as caught:
+        host.invoke("read_text", {"product": "A", "sku": None})
+    assert "DequeueCount, ExpirationTime, Id" in str(caught.value)
+    assert "product, QueueTrigger" in str(caught.value)
+    with pytest.raises(
+        BindingError, match=r"'Customer' has no property 'Address'.*Choose from: name"
+    ):
+        host.invoke("expressions", {"customer": {"name": "Ann"}})
+
+
+def test_an_output_shows_the_faults_of_its_path_only_when_it_is_set(host):
+    def set_output(name):
+        return host.invoke("grid", events.EventGridEvent({"file": "a"}, subject=name))
+
+    assert set_output("out").succeeded
+    with pytest.raises(BindingError, match=r"does not supply \{subject\}. Available: data, "):
+        set_output("lost")
+    with pytest.raises(BindingError, match="Add the app setting 'MISSING'"):
+        set_output("unknown")
+    with pytest.warns(AppWarning, match=r"uses \{data\}.*puts nothing there"):
+        set_output("empty")
+    assert list(host.blobs) == ["grid/.txt", "grid/a"]
+
+
+def test_every_failing_output_is_reported(start):
+    host = start(
+        """
+        @app.timer_trigger("timer", schedule="0 0 0 * * *")
+        @app.queue_output("one", queue_name="%NAME%", connection="")
+        @app.blob_output("two", path="no-name", connection="")
+        def both(timer, one: func.Out[str], two: func.Out[str]):
+            one.set("a")
+            two.set("b")
+    """,
+        settings={"NAME": "Not_A_Queue"},
+    )
+    with pytest.raises(BindingError) as caught:
+        host.invoke("both")
+    report = f"{caught.value} {notes(caught)}"
+    assert "'%NAME%' is not a valid queue name" in report
+    assert "'no-name' is not a blob's path" in report
