@@ -25,7 +25,7 @@ def start(tmp_path_factory):
     """`start(functions, files, **options)` writes an app and returns a running host for it."""
     hosts = []
 
-    def start(functions=None, files=None, **options):
+    def start(functions=None, files=None, /, **options):
         host = FunctionHost(write_app(tmp_path_factory.mktemp("app"), functions, files), **options)
         host.start()
         hosts.append(host)

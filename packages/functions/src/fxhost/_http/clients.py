@@ -2,7 +2,10 @@
 
 import logging
 from collections.abc import AsyncIterator, Callable, Iterator
+from email.message import Message
 from functools import partial
+from http.cookiejar import Cookie, CookieJar
+from types import SimpleNamespace
 from typing import Any, TypeVar
 
 import httpx2
@@ -37,7 +40,19 @@ def _options(key: str | None, options: dict[str, Any]) -> dict[str, Any]:
     headers = httpx2.Headers(options.get("headers"))
     if key is not None:
         headers.setdefault("x-functions-key", key)
-    return {"base_url": BASE_URL, **options, "headers": headers}
+    jar = _BrowserJar()
+    httpx2.Cookies(jar).update(options.get("cookies"))
+    return {"base_url": BASE_URL, **options, "headers": headers, "cookies": jar}
+
+
+class _BrowserJar(CookieJar):
+    """Ignores the empty `domain=` that Azure puts on cookies, as browsers do."""
+
+    def make_cookies(self, response: Any, request: Any) -> list[Cookie]:
+        headers = Message()
+        for cookie in response.info().get_all("set-cookie", ()):
+            headers["set-cookie"] = cookie.replace("; domain=;", ";")
+        return list(super().make_cookies(SimpleNamespace(info=lambda: headers), request))  # type: ignore[arg-type]
 
 
 class _Client(httpx2.Client):

@@ -1,6 +1,5 @@
 """The way of a request through the host: limits, route, key, function, response."""
 
-import uuid
 from collections import deque
 from collections.abc import Mapping
 from functools import cached_property, partial
@@ -19,6 +18,7 @@ from fxhost._http.request import Incoming
 from fxhost._http.response import respond, response_of
 from fxhost._http.routes import route_table
 from fxhost._http.template import parse_template
+from fxhost._ids import new_guid
 from fxhost._invoke.invocation import Invocation
 from fxhost._services import Services
 
@@ -175,7 +175,7 @@ class Gateway:
         incoming: Incoming,
         raise_errors: bool,
     ) -> httpx2.Response:
-        invocation_id = str(uuid.uuid4())
+        invocation_id = new_guid()
         delivery = incoming.delivery(values, names, b"")._replace(
             data=rpc.TypedData(http=rpc.RpcHttp(params=values)), invocation_id=invocation_id
         )

@@ -2,14 +2,13 @@
 
 import re
 from collections.abc import Mapping
-from contextlib import suppress
 from urllib.parse import parse_qsl, unquote
 
 import httpx2
 
 from fxhost import _rpc as rpc
-from fxhost._app.dotnet import parse_json
 from fxhost._invoke.invocation import Delivery
+from fxhost._invoke.values import json_overlay
 
 
 class Incoming:
@@ -56,14 +55,7 @@ class Incoming:
         )
 
     def _binding_data(self, route_values: Mapping[str, str], body: bytes) -> dict[str, object]:
-        pairs: list[tuple[str, object]] = []
-        with suppress(ValueError):
-            if isinstance(document := parse_json(body.decode("utf-8-sig")), dict):
-                pairs += [
-                    (name, value if isinstance(value, dict) else str(value))
-                    for name, value in document.items()
-                    if not isinstance(value, list | None)
-                ]
+        pairs = list(json_overlay(body.decode("utf-8-sig", errors="replace")).items())
         pairs += [pair for pair in self.query if pair[0].lower() != "code"]
         pairs += route_values.items()
         whole = [("Query", dict(self.query)), ("Headers", self.headers)]

@@ -14,6 +14,7 @@ from fxhost._app.dotnet import parse_json
 from fxhost._app.functions import RETURN, Function
 from fxhost._errors import BindingError
 from fxhost._invoke.invocation import Invocation
+from fxhost._invoke.values import compact, printed
 
 _TEXT = "text/plain; charset=utf-8"
 _JSON = "application/json; charset=utf-8"
@@ -66,21 +67,15 @@ def _from_text(text: str) -> httpx2.Response:
         value = text
     fields = {key.lower(): item for key, item in value.items()} if isinstance(value, dict) else {}
     if "body" not in fields:
-        return respond(200, _printed(value, indent=2), [("content-type", _TEXT)])
+        return respond(200, _utf8(printed(value)), [("content-type", _TEXT)])
     given = fields["headers"] if isinstance(fields.get("headers"), dict) else {}
     headers = {"content-type": _TEXT} | {name.lower(): str(item) for name, item in given.items()}
     status = str(fields.get("statuscode", fields.get("status")))
-    body = _printed(fields["body"], separators=(",", ":"))
-    return _checked(status if status.isdecimal() else "200", body, list(headers.items()))
+    body = (compact if isinstance(fields["body"], dict | list) else printed)(fields["body"])
+    return _checked(status if status.isdecimal() else "200", _utf8(body), list(headers.items()))
 
 
-def _printed(
-    value: object, indent: int | None = None, separators: tuple[str, str] | None = None
-) -> bytes:
-    if isinstance(value, dict | list):
-        text = json.dumps(value, ensure_ascii=False, indent=indent, separators=separators)
-    else:
-        text = "" if value is None else str(value)
+def _utf8(text: str) -> bytes:
     return text.encode(errors="replace")
 
 

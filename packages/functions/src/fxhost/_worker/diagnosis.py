@@ -37,7 +37,7 @@ _WHILE_RUNNING = {
         "Azure runs a plain function on a thread that has no event loop. Make the function "
         "`async def`, or call asyncio.run()."
     ),
-    r'unsupported type ".*HttpResponseConverter|No http response found': (
+    r'unsupported type "http"|No http response found': (
         "Azure answers 500 unless every path through an HTTP function returns a response. For "
         "JSON, return func.HttpResponse(json.dumps(value), mimetype='application/json')."
     ),

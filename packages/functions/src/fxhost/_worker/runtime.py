@@ -243,6 +243,8 @@ class _CopyLoader:
 def _code(name: str) -> CodeType:
     path = runtime_folder().joinpath(*name.split("."))
     file = path / "__init__.py" if path.is_dir() else path.with_suffix(".py")
+    if path.is_dir() and not file.exists():  # A namespace package.
+        return compile("", file, "exec")
     code = SourceFileLoader(name, str(file)).get_code(name)
     assert code
     return code

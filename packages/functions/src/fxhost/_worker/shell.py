@@ -33,7 +33,7 @@ class Shell:
     """One copy of the runtime, serving one copy of an app."""
 
     def __init__(self, script: Path, *, streams: bool = False) -> None:
-        self._folder = script.parent
+        self._script, self._folder = script, script.parent
         package = DECORATORS if script.is_file() else FOLDERS
         self._runtime = Runtime(package, self._run_plain, streams=streams)
         self._loop = AppLoop()
@@ -103,6 +103,8 @@ class Shell:
     def _annotate(self, response: rpc.FunctionMetadataResponse) -> None:
         for metadata in response.function_metadata_results:
             place = diagnosis.place_of(self._runtime.user_function(metadata.function_id))
+            if not Path(place[0]).is_relative_to(self._folder) or "site-packages" in place[0]:
+                place = str(self._script), 1  # A library declared it, as AsgiFunctionApp does.
             metadata.properties[PLACE] = json.dumps(place)
         _report(response.result, findings.misnamed_modules(self._folder))
         for app in self.apps:

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from typing import Any
 
 from fxhost._worker import uplink
@@ -18,17 +19,21 @@ async def serve_request(web_app: Callable[..., Awaitable[None]], invocation_id: 
     async def send(message: Message) -> None:
         await uplink.acall("http.send", invocation_id, message)
 
+    task = asyncio.current_task()
+    assert task
     scope = await uplink.acall("http.scope", invocation_id)
-    response = asyncio.ensure_future(web_app(scope, body.receive, send))
     client_gone = asyncio.ensure_future(uplink.acall("http.disconnect", invocation_id))
+    client_gone.add_done_callback(lambda _: task.cancel())
     try:
-        await asyncio.wait([response, client_gone], return_when=asyncio.FIRST_COMPLETED)
+        with suppress(asyncio.CancelledError):
+            await web_app(scope, body.receive, send)
+    except Exception as error:
+        # Starlette takes any `OSError` of the body for a lost client, but ours never raises one.
+        if type(error).__name__ == "ClientDisconnect" and error.__context__:
+            raise error.__context__ from None
+        raise
     finally:
         client_gone.cancel()
-        response.cancel()
-        await asyncio.wait([response])
-    if not response.cancelled():
-        response.result()
 
 
 class _RequestBody:

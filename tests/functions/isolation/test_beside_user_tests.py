@@ -1,0 +1,255 @@
+"""Hosts beside test modules that import the app themselves, each project in a real pytest."""
+
+import json
+
+import pytest
+
+from tests.functions.conftest import write_app
+
+SHOP = {
+    "shop/__init__.py": "",
+    "shop/errors.py": "class OutOfStock(Exception): ...",
+    "shop/stock.py": """
+        import os
+        REGION = os.environ.get("REGION", "unset")
+        LIMIT = 5
+        PRICES = {"a": 1}
+
+        class Store:
+            def count(self):
+                return "real"
+
+        store = Store()
+
+        def lookup():
+            return "real"
+    """,
+    "local.settings.json": '{"Values": {"REGION": "local", "SECRET": "s"}}',
+}
+APP = """
+    from shop import errors, stock
+
+    @app.route()
+    def buy(req):
+        raise errors.OutOfStock
+
+    @app.route()
+    def look(req):
+        seen = [stock.REGION, stock.lookup(), stock.store.count(), stock.LIMIT, stock.PRICES["a"]]
+        return func.HttpResponse(json.dumps(seen))
+"""
+TESTS = """
+    import os
+    from unittest import mock
+    import pytest
+    import function_app
+    import shop.stock
+    from fxhost import AppWarning, FunctionHost
+    from shop import stock as aliased
+    from shop.errors import OutOfStock
+    from shop.stock import REGION as IMPORTED_REGION
+    from tests.helpers import Reexported
+
+    OWN_CONSTANT = "local"
+    fresh = pytest.mark.fxhost(settings={"REGION": "eu"})
+    either = pytest.mark.parametrize("_", [0, pytest.param(1, marks=fresh)])
+
+    def look(host):
+        return host.http.get("/api/look").json()
+
+    def test_settings_were_there_at_import():
+        assert (IMPORTED_REGION, os.environ["FROM_CONFIG"]) == ("local", "yes")
+
+    def test_the_host_runs_our_modules(function_host):
+        assert function_host.module("shop.stock") is shop.stock
+        assert not hasattr(function_host.module("shop.stock"), "unrelated")
+
+    @either
+    def test_our_exception_class(function_host, _):
+        for kind in (OutOfStock, Reexported):
+            with pytest.raises(kind):
+                function_host.http.get("/api/buy")
+
+    @either
+    def test_patches_made_while_it_runs(function_host, monkeypatch, _):
+        monkeypatch.setattr(aliased, "LIMIT", 1)
+        with mock.patch("shop.stock.lookup", return_value="a"):
+            with mock.patch.object(shop.stock.Store, "count", return_value="b"):
+                assert look(function_host)[1:4] == ["a", "b", 1]
+
+    @fresh
+    def test_names_follow_a_fresh_copy(function_host):
+        assert (look(function_host)[0], IMPORTED_REGION, OWN_CONSTANT) == ("eu", "eu", "local")
+
+    @mock.patch("shop.stock.lookup", lambda: "a")
+    @mock.patch("shop.stock.store.count", lambda: "b")
+    def test_earlier_mocks_are_carried_over(monkeypatch):
+        monkeypatch.setattr(aliased, "LIMIT", 1)
+        with mock.patch.dict(aliased.PRICES, a=2), FunctionHost(fresh=True) as host:
+            assert look(host)[1:] == ["a", "b", 1, 2]
+
+    def test_a_mock_that_cannot_be_carried_is_reported(monkeypatch):
+        monkeypatch.setattr(aliased, "made_later", aliased.Store(), raising=False)
+        with mock.patch.object(aliased.made_later, "count"):
+            monkeypatch._setattr.clear()
+            with pytest.warns(AppWarning, match="shop.stock.made_later"), FunctionHost(fresh=True):
+                pass
+        del aliased.made_later
+
+    def test_nothing_of_those_is_left(function_host):
+        assert look(function_host) == ["local", "real", "real", 5, 1]
+
+    def test_get_functions_before_and_after_a_host():
+        function_app.app.functions_bindings = None
+        with FunctionHost() as host:
+            assert len(function_app.app.get_functions()) == len(host.functions) == 2
+        with FunctionHost(), FunctionHost(fresh=True) as host:
+            assert len(function_app.app.get_functions()) == len(host.functions) == 2
+"""
+
+
+@pytest.mark.parametrize(
+    "order", [[], ["-p", "backwards"], ["-n", "2"]], ids=["forwards", "backwards", "xdist"]
+)
+def test_tests_and_host_share_the_app_in_any_order(project, order):
+    write_app(project.root / "src", APP, SHOP)
+    project.write(
+        {
+            "testconfig.toml": '[app]\npath = "src"\n[app.settings]\nFROM_CONFIG = "yes"',
+            "backwards.py": "def pytest_collection_modifyitems(items): items.reverse()",
+            "tests/__init__.py": "",
+            "tests/helpers.py": "from shop.errors import OutOfStock as Reexported",
+            "tests/test_shop.py": TESTS,
+        }
+    )
+    assert "11 passed" in project.pytest("-W", "error::fxhost.AppWarning", *order).stdout
+
+
+def run(project, tests, script=APP, files=SHOP):
+    write_app(project.root, script, files)
+    project.write({"test_it.py": tests})
+    outcome = project.pytest()
+    assert outcome.returncode == 0, outcome.stdout
+    return outcome.stdout
+
+
+def test_without_an_app_table_other_tests_see_nothing(project):
+    tests = """
+        import os
+        from shop.errors import OutOfStock
+        from shop.stock import REGION
+        import pytest
+
+        def test_the_import_lacked_the_setting():
+            assert (REGION, os.getenv("SECRET")) == ("unset", None)
+
+        def test_so_the_host_goes_fresh(monkeypatch, function_host):
+            assert function_host.http.get("/api/look").json()[0] == "local"
+            with pytest.raises(OutOfStock):
+                function_host.http.get("/api/buy")
+            monkeypatch.setenv("SECRET", "other")
+
+        def test_and_leaves_nothing():
+            assert (REGION, os.getenv("SECRET")) == ("unset", None)
+    """
+    assert "3 passed" in run(project, tests)
+
+
+def test_an_app_that_can_be_imported_only_once_is_proved_in_a_process(project):
+    script = """
+        import sys
+        assert not hasattr(sys, "once")
+        sys.once = True
+
+        @app.route()
+        def f(req): return "ok"
+    """
+    tests = """
+        import function_app
+
+        def test_it(function_host):
+            assert function_host.http.get("/api/f").text == "ok"
+            assert function_host.module("function_app") is function_app
+    """
+    assert "1 passed" in run(project, tests, script)
+
+
+def test_a_streaming_app_that_tests_imported_first_still_streams(project):
+    script = """
+        from azurefunctions.extensions.http.fastapi import Request
+
+        @app.route()
+        def f(req: Request): return {"a": 1}
+    """
+    tests = """
+        import function_app
+
+        def test_it(function_host):
+            assert function_host.http.get("/api/f").json() == {"a": 1}
+    """
+    assert "1 passed" in run(project, tests, script)
+
+
+@pytest.mark.parametrize("first", ["import greet", ""])
+def test_function_folders_are_the_modules_that_tests_patch(project, first):
+    bindings = [
+        {"type": "httpTrigger", "name": "req"},
+        {"type": "http", "direction": "out", "name": "$return"},
+    ]
+    files = {
+        "greet/function.json": json.dumps({"bindings": bindings}),
+        "greet/__init__.py": "WORD = 'hi'\ndef main(req): return WORD",
+    }
+    tests = f"""
+        {first}
+        from unittest import mock
+        import pytest
+
+        @pytest.mark.parametrize("_", [0, pytest.param(1, marks=pytest.mark.fxhost(fresh=True)), 2])
+        def test_it(function_host, _):
+            with mock.patch("greet.WORD", "mocked"):
+                assert function_host.http.get("/api/greet").text == "mocked"
+
+        @pytest.mark.fxhost(patches={{"greet.WORD": "patched"}})
+        def test_patches(function_host):
+            assert function_host.http.get("/api/greet").text == "patched"
+    """
+    assert "4 passed" in run(project, tests, None, files)
+
+
+def test_importing_the_app_from_above_its_folder_is_reported(project):
+    write_app(project.root / "src", APP, SHOP)
+    project.write({"test_it.py": "import src.shop.errors\ndef test_it(function_host): ..."})
+    assert "was imported as 'src.shop" in project.pytest().stdout
+
+
+def test_a_failing_test_shows_its_invocations_and_no_setting(project):
+    script = "@app.route()\ndef f(req):\n    logging.info('charging the card')\n    raise OSError"
+    write_app(project.root, script)
+    project.write(
+        {
+            "local.settings.json": '{"Values": {"KEY": "top-secret"}}',
+            "test_it.py": """
+                def test_it(function_host):
+                    function_host.http.get("/api/g")
+                    function_host.http.get("/api/f")
+            """,
+        }
+    )
+    shown = project.pytest("--showlocals").stdout
+    section = shown.partition("Function invocations")[2]
+    assert "f failed with OSError" in section
+    assert "INFO     charging the card" in section
+    assert "GET /api/g 404: No route fits" in section
+    assert "top-secret" not in shown
+
+
+def test_an_unrelated_run_loads_nothing_of_the_host(project):
+    tests = """
+        import sys
+
+        def test_it():
+            assert not {"fxhost._host", "azure.functions", "httpx2", "grpc"} & set(sys.modules)
+    """
+    project.write({"test_it.py": tests})
+    assert "1 passed" in project.pytest().stdout
