@@ -275,3 +275,11 @@ def test_an_unknown_engine_argument_is_a_usage_error(shop):
     error = shop.run("--no-such-option").error
     assert isinstance(error, UsageError)
     assert "--no-such-option" in str(error)
+
+
+def test_i1_a_root_behind_a_link_gives_the_same_uids(dialect, make):
+    bench = make(test_a=dialect.module({"test_a": "pass"}))
+    link = bench.root.with_name("link")
+    link.symlink_to(bench.root, target_is_directory=True)
+    bench.root = link
+    assert bench.list().uids == [dialect.uid("test_a", "test_a")]

@@ -91,6 +91,8 @@ SUITE = {
         class Server(unittest.TestSuite):
             def run(self, result):
                 note("server")
+                for test in self:
+                    test.address = test.id()
                 super().run(result)
                 note("/server")
 
@@ -100,11 +102,14 @@ SUITE = {
                     for case in test if isinstance(test, unittest.TestSuite) else [test]:
                         case(result)
 
-        def served(): note("served")
+        class Served(unittest.TestCase):
+            def id(self): return "served"
+            def runTest(self): note(self.address)
+
         def flat(): assert False
 
         def load_tests(loader, tests, pattern):
-            server = Server([unittest.FunctionTestCase(served)])
+            server = Server([Served()])
             return unittest.TestSuite([server, Flat([unittest.FunctionTestCase(flat)])])
     """,
     "tests/test_unloadable.py": "def load_tests(*_): raise OSError('no cases')",
@@ -173,7 +178,7 @@ def test_fixtures_and_suites_run_in_the_order_that_unittest_runs_them(suite):
 
 
 def test_d4_a_test_that_is_no_method_keeps_its_place(ran):
-    assert ran.leaf("served").parent_uid == "tests.test_suites"
+    assert ran.leaf("flat").parent_uid == "tests.test_suites"
     assert ran.leaf("tests.test_outcomes.Case.test_expected").traits == (("expectedFailure", ""),)
 
 
@@ -226,3 +231,13 @@ def test_d5_with_no_tree_unittests_reason_is_the_error(make):
     error = make({}).list("-s", "nowhere").error
     assert isinstance(error, EngineError)
     assert "Start directory is not importable" in str(error)
+
+
+def test_a_finished_test_is_freed_with_all_that_it_holds(make):
+    tests = """
+        import gc, unittest, weakref
+        class Case(unittest.TestCase):
+            def test_a(self): Case.earlier = weakref.ref(self)
+            def test_b(self): gc.collect(); self.assertIsNone(self.earlier())
+    """
+    assert make({"test_a.py": tests}).run().is_green

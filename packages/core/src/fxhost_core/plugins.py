@@ -3,6 +3,7 @@
 import os
 import sys
 from importlib.metadata import EntryPoint, entry_points
+from pathlib import Path
 
 import pluggy
 
@@ -43,11 +44,13 @@ class Plugins:
     def prepare(self, config: Config, selection: Selection) -> Suite:
         """Ready this process to import the project, and return what the engine is to collect."""
         os.chdir(config.root)
+        root = Path.cwd()  # With its links resolved, as the engine will see it.
         # As under `python -m <engine>`, however this process was started.
-        sys.path.insert(0, str(config.root))
+        sys.path.insert(0, str(root))
+        sys.argv = [config.testing_framework, *config.engine_args]
         self._manager.hook.fxhost_before_collection(config=config)
         paths = selection.paths or config.test_paths
-        return Suite(config.root, paths, config.engine_args, selection.uids)
+        return Suite(root, paths, config.engine_args, selection.uids)
 
     def _register(self, kind: str, entry: EntryPoint) -> None:
         try:

@@ -13,19 +13,19 @@ from fxhost_core.results import Result
 from fxhost_core.tree import Leaf, Tree
 
 
-def rehearse(provider: Provider, files: Mapping[str, str], args: tuple[str, ...] = ()) -> None:
+def rehearse(provider: Provider, files: Mapping[str, str]) -> None:
     """Run a project made of `files` in a temporary folder, then forget that it was there."""
-    path, argv, tempdir = list(sys.path), sys.argv, tempfile.tempdir
+    path, tempdir = list(sys.path), tempfile.tempdir
     try:
         with tempfile.TemporaryDirectory() as name:
             root = Path(name).resolve()
             for file, text in files.items():
                 (root / file).write_text(text, encoding="utf-8")
             with chdir(root):
-                provider.run(Suite(root, args=args), _Unobserved())
+                provider.run(Suite(root), _Unobserved())
     finally:
         # `tempfile` remembers its folder, but a project may yet set TMPDIR.
-        sys.path[:], sys.argv, tempfile.tempdir = path, argv, tempdir
+        sys.path[:], tempfile.tempdir = path, tempdir
         for file in files:
             sys.modules.pop(Path(file).stem, None)
         # The finder of a relative entry such as "." has settled on the temporary folder.

@@ -1,6 +1,5 @@
 """The pytest plugin that listing and running share: it sets pytest up and gathers the tree."""
 
-import sys
 from collections.abc import Callable, Generator
 from pathlib import Path
 from typing import Any
@@ -37,7 +36,7 @@ class Collection:
 
     def __init__(self, suite: Suite, startup: Startup, write: Callable[[str], object]) -> None:
         self.suite = suite
-        self.output = terminal.Output(write)
+        self.output = terminal.Lines(write)
         self.tree: Tree | None = None
         self.items: dict[str, pytest.Item] = {}
         """By uid."""
@@ -57,9 +56,8 @@ class Collection:
             plugins.append(Narrowing(scope))
         # A path must not be taken for an option, nor for the value of one.
         paths = [f"./{path}" if path.startswith(("-", "@")) else path for path in self.suite.paths]
-        ours = ["--color=no", "--continue-on-collection-errors", *args]
+        ours = ["--continue-on-collection-errors", *args]
         self._startup.apply(self._shortcuts, narrowed=scope is not None)
-        sys.argv = ["pytest", *paths, *self.suite.args]
         try:
             status = pytest.main([*paths, *ours, *self.suite.args], plugins)
         except (FxhostError, KeyboardInterrupt):

@@ -68,6 +68,7 @@ class _Worker:
 
 
 def pytest_configure(config: pytest.Config) -> None:
+    config.option.color = "no"
     selection = vars(config)["workerinput"]
     config.pluginmanager.register(FailureNotes())
     config.pluginmanager.register(Narrowing(Scope(map(Path, selection["fxhost_files"]))))

@@ -97,7 +97,8 @@ def _join(texts: Sequence[str]) -> str:
 
 
 def _is_subtest(report: Report) -> bool:
-    return hasattr(report, "context")
+    """Know those of pytest 9 and of the pytest-subtests plugin, which differ in letter case."""
+    return type(report).__name__.lower() == "subtestreport"
 
 
 def _part(uid: str, report: Report) -> Result:

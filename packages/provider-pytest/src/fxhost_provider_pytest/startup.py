@@ -1,6 +1,6 @@
 """Starting pytest quickly, and rightly, in a process that has imported things already.
 
-About two thirds of a short run goes on work that has the same result every time. A rehearsal
+About half of a short run goes on work that has the same result every time. A rehearsal
 does it once, in the process that generations are forked from. All of it rests on pytest's private
 names, so none of it is left in place by the time a test runs.
 """
@@ -8,6 +8,7 @@ names, so none of it is left in place by the time a test runs.
 import dataclasses
 import importlib.metadata
 import os
+import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -20,6 +21,7 @@ import pytest
 from _pytest.assertion.rewrite import AssertionRewritingHook
 from _pytest.fixtures import FixtureManager
 
+_OURS = re.compile(r"fxhost(_core|_runner|_transport|_provider_(pytest|unittest|ward))?(\..*)?")
 _IS_KNOWN = pytest.version_tuple[:2] <= (9, 2)
 """Whether the shortcuts have been checked against this pytest. A newer one starts the long way."""
 
@@ -71,9 +73,7 @@ class Startup:
         rewriter = config.pluginmanager.rewrite_hook
         if isinstance(rewriter, AssertionRewritingHook):
             self._rewriter = AssertionRewritingHook(config)
-            with pytest.MonkeyPatch.context() as patch:
-                patch.delenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD")
-                _mark_plugins(config, self._rewriter)
+            _mark_plugins(config, self._rewriter)
             config.pluginmanager.rewrite_hook = rewriter
             sys.meta_path.insert(0, self._rewriter)
 
@@ -106,7 +106,7 @@ class Startup:
             if spare is None or not blocked.isdisjoint(_pytest.config.default_plugins):
                 return create(args, plugins, **options)
             spare.invocation_params = dataclasses.replace(
-                spare.invocation_params, args=args, plugins=plugins, dir=Path.cwd()
+                spare.invocation_params, args=tuple(args), plugins=plugins, dir=Path.cwd()
             )
             return spare
 
@@ -147,25 +147,31 @@ def _module_of(plugin: Any) -> str:
 
 
 def _mark_plugins(config: Any, rewriter: AssertionRewritingHook) -> None:
-    mark = config._mark_plugins_for_rewrite
-    # pytest 8.4 added the second parameter, `disable_autoload`.
-    mark(*(rewriter, False)[: mark.__code__.co_argcount - 1])
+    with pytest.MonkeyPatch.context() as patch:
+        if pytest.version_tuple[:2] >= (8, 4):
+            config._mark_plugins_for_rewrite(rewriter, False)
+        else:
+            patch.delenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD")
+            config._mark_plugins_for_rewrite(rewriter)
 
 
 def _excuse_preloaded_modules(patch: pytest.MonkeyPatch) -> None:
     """Keep pytest from warning that what fxhost imported first cannot be rewritten.
 
-    Many projects turn warnings into errors.
+    Many projects turn warnings into errors. fxhost's own packages, which pytest takes for a
+    plugin's, are not worth rewriting at all.
     """
     preloaded = set(sys.modules)
-    warn = AssertionRewritingHook._warn_already_imported
+    mark, warn = AssertionRewritingHook.mark_rewrite, AssertionRewritingHook._warn_already_imported
+
+    def mark_others(hook: AssertionRewritingHook, *names: str) -> None:
+        mark(hook, *(name for name in names if not _OURS.fullmatch(name)))
 
     def excuse(hook: AssertionRewritingHook, name: str) -> None:
-        if name.startswith("fxhost"):
-            return
         if name not in preloaded:
             warn(hook, name)
         elif not hasattr(sys.modules[name], "__path__"):
             del sys.modules[name]  # A lone plugin module can be imported again, and rewritten.
 
+    patch.setattr(AssertionRewritingHook, "mark_rewrite", mark_others)
     patch.setattr(AssertionRewritingHook, "_warn_already_imported", excuse)

@@ -13,7 +13,7 @@ from _pytest.config import create_terminal_writer
 from _pytest.terminal import TerminalReporter
 
 
-class Output(io.TextIOBase):
+class Lines(io.TextIOBase):
     """Passes on whole lines, and drops the blank ones that come before any text."""
 
     def __init__(self, write: Callable[[str], object]) -> None:
@@ -58,11 +58,12 @@ class _QuietReporter(TerminalReporter):  # type: ignore[misc]
     pytest_runtest_logstart = pytest_runtest_logfinish = pytest_runtestloop = None  # type: ignore[assignment]
 
 
-def quieten(config: pytest.Config, output: Output) -> None:
+def quieten(config: pytest.Config, output: Lines) -> None:
     """Change the reporter in place, since other plugins hold on to it already."""
     reporter = config.pluginmanager.get_plugin("terminalreporter")
     if reporter is None:
         return
+    config.option.color = "no"  # Assertion detail is highlighted for this writer.
     reporter._tw = create_terminal_writer(config, cast(TextIO, output))
     if type(reporter) is TerminalReporter:
         config.pluginmanager.unregister(reporter)

@@ -80,17 +80,27 @@ class _Session(_FixtureSuite):
 
 
 class _Step(_FixtureSuite):
-    """One leaf. A class or module fixture counts towards its first leaf, and its last."""
+    """One leaf. A class or module fixture counts towards its first leaf, and its last.
+
+    A suite of the project's own may take a step for its test, so attributes are the test's.
+    """
 
     def __init__(self, leaf: Leaf, case: Case) -> None:
         super().__init__([case.test])
+        self.leaf = leaf
         self.suites = case.suites
-        self._leaf = leaf
-        self.test = case.test
         self.following: object = None
+        self.test: Any = case.test
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(vars(self).get("test"), name)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        is_own = name in vars(self) or "test" not in vars(self)
+        object.__setattr__(self if is_own else self.test, name, value)
 
     def run(self, result: Any, debug: bool = False) -> Any:
-        if result.begin(self._leaf):
+        if result.begin(self.leaf):
             for name in ("_callSetUp", "_callTestMethod"):
                 if hasattr(self.test, name):
                     setattr(self.test, name, _with_teardown(getattr(self.test, name), result))
@@ -99,7 +109,7 @@ class _Step(_FixtureSuite):
             self.tear_down(None if result.stopping else self.following, result)
             result.end()
             # As unittest does, let go of the test and of all that its `setUp` made.
-            del self.test, self.following
+            self.test = self.following = None
         return result
 
 

@@ -22,7 +22,7 @@ class Interrupted(BaseException):
     """A `KeyboardInterrupt`, in a form that unittest handles."""
 
 
-class Recorder(_XMLTestResult):  # type: ignore[misc]
+class Recorder(_XMLTestResult):
     """Whatever unittest reports between `begin` and `end` is a part of that leaf's result."""
 
     def __init__(

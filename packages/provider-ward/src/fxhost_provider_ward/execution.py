@@ -1,6 +1,7 @@
 """Running the selected cases with ward's own `Test.run`, and tearing their fixtures down."""
 
 import io
+from bdb import BdbQuit
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -80,7 +81,9 @@ class Execution:
             self._interrupted = True
             parts.append(interrupted_result(leaf.uid, self._run))
         except BaseException as escaped:
-            native.error = escaped
+            # When a debugger is quit, `Test.run` trips over the outcome that it never set.
+            is_quit = isinstance(escaped, UnboundLocalError)
+            native.error = BdbQuit("the debugger was quit") if is_quit else escaped
             parts.append(_convert(leaf, native))
         if self._post_mortem and native.error and native.outcome is TestOutcome.FAIL:
             self._capture.post_mortem(native.error, parts[0].detail)
