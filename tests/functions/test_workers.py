@@ -81,6 +81,23 @@ def test_an_exception_reaches_the_test_with_the_functions_traceback(host):
     assert host.invocations[-1].error is caught.value
 
 
+def test_a_frozen_exception_arrives_too(start):
+    script = """
+        import dataclasses
+
+        @dataclasses.dataclass(frozen=True)
+        class Refused(Exception):
+            code: int
+
+        @app.route()
+        def f(req):
+            raise Refused(7)
+    """
+    host = start(script)
+    assert host.client(raise_errors=False).get("/api/f").status_code == 500
+    assert host.invocations[0].error.code == 7
+
+
 def test_sys_exit_fails_the_invocation_and_not_the_test_run(host):
     with pytest.raises(FxhostError, match=r"called sys\.exit"):
         host.http.get("/api/leave")

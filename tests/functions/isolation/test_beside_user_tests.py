@@ -223,6 +223,15 @@ def test_importing_the_app_from_above_its_folder_is_reported(project):
     assert "was imported as 'src.shop" in project.pytest().stdout
 
 
+@pytest.mark.parametrize("module", ["common", "src.shop"])
+def test_an_import_that_only_the_test_run_can_satisfy_fails(project, module):
+    write_app(project.root / "src", f"import {module}\n@app.route()\ndef f(req): ...", SHOP)
+    project.write({"common.py": "", "test_it.py": "import common\ndef test_it(function_host): ..."})
+    outcome = project.pytest()
+    assert "function_app.py:4: ModuleNotFoundError" in outcome.stdout
+    assert "1 error" in outcome.stdout
+
+
 def test_a_failing_test_shows_its_invocations_and_no_setting(project):
     script = "@app.route()\ndef f(req):\n    logging.info('charging the card')\n    raise OSError"
     write_app(project.root, script)

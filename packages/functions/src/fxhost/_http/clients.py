@@ -64,7 +64,7 @@ class _Client(httpx2.Client):
             entry = error.__traceback__
             while entry and entry.tb_frame.f_globals["__name__"].startswith(("fxhost.", "httpx2")):
                 entry = entry.tb_next
-            error.__traceback__ = entry or error.__traceback__
+            error.with_traceback(entry or error.__traceback__)
             raise
 
 

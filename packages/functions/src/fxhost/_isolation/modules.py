@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache
-from importlib.machinery import PathFinder
+from importlib.machinery import PathFinder, SourceFileLoader
 from pathlib import Path
 from types import ModuleType
 
@@ -18,6 +18,8 @@ FOLDERS_PACKAGE = "__app__"
 """The package in which the runtime imports a `function.json` app."""
 
 _TEST_NAME = re.compile(r"(?:^|\.)(?:tests?|conftest|__main__|test_[^.]*|[^.]*_tests?)(?:\.|$)")
+
+_STANDARD_LIBRARY = os.path.dirname(os.path.realpath(os.__file__))
 
 _origins: dict[str, tuple[object, str | None]] = {}
 _known_apps: set[str] = set()
@@ -33,6 +35,29 @@ def loaded_modules(folder: Path) -> Modules:
     """Return the modules in `sys.modules` that were imported from an app, less its tests."""
     _known_apps.add(str(folder))
     return _by_app().get(str(folder), {})
+
+
+def names_in(modules: Modules) -> set[str]:
+    """Return the names that the modules use at their top level, those they import among them."""
+    names: set[str] = set()
+    for module in modules.values():
+        spec = module.__spec__
+        if spec and isinstance(spec.loader, SourceFileLoader):
+            with suppress(OSError, SyntaxError):
+                code = spec.loader.get_code(spec.name)
+                names.update(code.co_names if code else ())
+    return names
+
+
+def borrowed_modules(folder: Path) -> set[str]:
+    """Return what an app seems to import from outside its folder and the installed packages."""
+    used = {name.partition(".")[0] for name in names_in(loaded_modules(folder))}
+    places = {name: _origins[name][1] for name in used & _origins.keys() & sys.modules.keys()}
+    return {
+        name
+        for name, place in places.items()
+        if place and place != str(folder) and not _is_installed(place)
+    }
 
 
 class ModuleSet:
@@ -171,4 +196,12 @@ def _real(path: str) -> str:
 
 
 _resolved: Callable[[str], str] = lru_cache(maxsize=1024)(os.path.realpath)
-_holds_app = lru_cache(maxsize=1024)(is_app)
+
+
+@lru_cache(maxsize=1024)
+def _holds_app(place: str) -> bool:
+    return not _is_installed(place) and is_app(place)
+
+
+def _is_installed(place: str) -> bool:
+    return place.endswith("-packages") or place.startswith(_STANDARD_LIBRARY)

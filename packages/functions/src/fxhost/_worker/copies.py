@@ -7,7 +7,7 @@ from pathlib import Path
 
 from fxhost._app.app import App
 from fxhost._isolation import environment
-from fxhost._isolation.modules import Modules, ModuleSet, loaded_modules
+from fxhost._isolation.modules import Modules, ModuleSet, loaded_modules, names_in
 from fxhost._worker.handshake import Folders, Index, handshake
 from fxhost._worker.runtime import STREAMING
 from fxhost._worker.shell import Shell
@@ -16,6 +16,9 @@ __tracebackhide__ = True
 
 _MOST_SHARED = 16
 _shared: dict[Path, "AppCopy"] = {}
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_shared.clear)  # Their loops' threads stay behind.
 
 
 class AppCopy:
@@ -86,8 +89,4 @@ def shared_copy(app: App) -> AppCopy:
 
 def _imports_streaming(modules: Modules) -> bool:
     """Whether modules that tests have already imported were what turned streaming on."""
-    if STREAMING not in sys.modules:
-        return False
-    specs = [module.__spec__ for module in modules.values() if module.__spec__]
-    codes = [spec.loader.get_code(spec.name) for spec in specs if hasattr(spec.loader, "get_code")]  # type: ignore[union-attr]
-    return any(name.startswith(STREAMING) for code in codes if code for name in code.co_names)
+    return STREAMING in sys.modules and any(n.startswith(STREAMING) for n in names_in(modules))

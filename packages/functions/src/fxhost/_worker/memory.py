@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, closing, suppress
+from pathlib import Path
 from queue import Empty
 
 from fxhost import _rpc as rpc
 from fxhost._errors import AppLoadError, WorkerError
 from fxhost._isolation import mocks, names
-from fxhost._isolation.modules import loaded_modules
+from fxhost._isolation.modules import borrowed_modules, loaded_modules
 from fxhost._isolation.patches import patching_import
 from fxhost._isolation.stage import Scene
 from fxhost._threads import Promise
@@ -17,6 +18,8 @@ from fxhost._worker.handshake import Folders, Index
 from fxhost._worker.logs import LogRouter
 
 __tracebackhide__ = True
+
+_self_contained: set[Path] = set()
 
 
 class MemoryWorker:
@@ -50,6 +53,7 @@ class MemoryWorker:
         with self._scene:
             with patching_import(self._patches, self._app.folder, self._undo):
                 index = copy.load(self._app, folders)
+            self._check_imports(folders)
             self._logs.current_sink = copy.shell.current_sink
             self._undo.callback(self._rest)
             mocks.carry_over(copy.modules.hidden)
@@ -112,6 +116,19 @@ class MemoryWorker:
         shared.proofs[folders] = index
         seen_by_tests = self._scene.overlay.beneath
         shared.reads = {read: seen_by_tests.get(read.name) for read in proof.reads} | shared.reads
+
+    def _check_imports(self, folders: Folders) -> None:
+        """Refuse an app that loaded only thanks to what the test engine has put on `sys.path`."""
+        folder = self._app.folder
+        if folder not in _self_contained and (borrowed := borrowed_modules(folder)):
+            try:
+                errors = list(self._start_elsewhere(folders).unloaded.values())
+            except AppLoadError as error:
+                errors = [error]
+            for failure in errors:
+                if any(f"No module named {name!r}" in str(failure) for name in borrowed):
+                    raise failure
+        _self_contained.add(folder)
 
     def _rest(self) -> None:
         if self._copy.hosts == 1 and self._copy.shell.has_lifespan:

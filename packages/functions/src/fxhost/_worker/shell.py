@@ -9,7 +9,7 @@ import os
 import threading
 import traceback
 from collections.abc import Callable, Coroutine, Iterable
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from contextvars import Context, copy_context
 from functools import partial
 from pathlib import Path
@@ -139,8 +139,9 @@ class Shell:
         if error is not None:
             if isinstance(error, SystemExit):
                 error = _exit_error(error)
-            function = self._runtime.user_function(request.function_id)
-            diagnosis.explain_invocation(error, function, self._folder)
+            with suppress(Exception):  # An exception may be frozen, and refuse a note.
+                function = self._runtime.user_function(request.function_id)
+                diagnosis.explain_invocation(error, function, self._folder)
             reply.invocation_response.invocation_id = invocation_id
             _record_failure(reply.invocation_response.result, error)
         done(Reply(reply, error))
@@ -192,7 +193,7 @@ def _exit_error(cause: SystemExit) -> WorkerError:
 
 
 def _record_failure(result: rpc.StatusResult, error: BaseException, account: str = "") -> None:
-    error.__traceback__ = diagnosis.app_traceback(error)
+    error.with_traceback(diagnosis.app_traceback(error))
     result.status = rpc.StatusResult.Failure
     texts = account, diagnosis.summarise(error), "".join(traceback.format_exception(error))
     # Protobuf refuses the lone surrogates that a file name or a message may hold.
