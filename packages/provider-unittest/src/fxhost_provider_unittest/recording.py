@@ -22,13 +22,13 @@ class Interrupted(BaseException):
     """A `KeyboardInterrupt`, in a form that unittest handles."""
 
 
-class Recorder(_XMLTestResult):
+class Recorder(_XMLTestResult):  # type: ignore[misc]
     """Whatever unittest reports between `begin` and `end` is a part of that leaf's result."""
 
     def __init__(
         self, leaves: Mapping[int, Leaf], options: Options, run: Run, capture: Capture
     ) -> None:
-        stream = unittest.runner._WritelnDecorator(io.StringIO())  # type: ignore[arg-type]
+        stream = unittest.runner._WritelnDecorator(io.StringIO())
         super().__init__(stream, verbosity=0)
         self.tb_locals = options.locals
         self.torn_down: type | None = None
