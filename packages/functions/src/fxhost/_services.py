@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from datetime import datetime, timedelta
 from functools import cached_property, partial
+from typing import TYPE_CHECKING
 
 import httpx2
 
@@ -12,6 +13,7 @@ from fxhost._bindings.checks import check_binding, warn_of_idle_retry, warn_of_r
 from fxhost._bindings.places import Places
 from fxhost._bindings.table import BINDING_TYPES
 from fxhost._clock import Clock
+from fxhost._durable import is_durable
 from fxhost._errors import BindingError, FxhostError
 from fxhost._invoke.binding_type import PayloadError, Surroundings
 from fxhost._invoke.delivery import deliver
@@ -27,6 +29,9 @@ from fxhost._worker.channel import Channel
 from fxhost._worker.uplink import Service
 from fxhost.events import Blob
 from fxhost_core.errors import suggest
+
+if TYPE_CHECKING:
+    from fxhost._durable.hub import Hub
 
 __tracebackhide__ = True
 
@@ -52,6 +57,9 @@ class Services:
         self.webhooks: dict[str, Webhook] = {}
         """By the lower-case name that follows `/runtime/webhooks/`."""
         self._functions: Mapping[str, Function] = {}
+        self._system_key = system_key
+        self.task_hub: Hub | None = None
+        """Only a durable app has one."""
 
     def check(self, function: Function) -> None:
         """Raise `InvalidFunction` if a binding or schedule would make Azure drop it."""
@@ -63,6 +71,10 @@ class Services:
         self._functions = functions
         self.pipeline.worker = worker
         self.webhooks["eventgrid"] = partial(answer_event_grid, functions, self.pipeline)
+        if any(map(is_durable, functions.values())):
+            from fxhost._durable.hub import Hub
+
+            self.task_hub = Hub(self, list(functions.values()), self._system_key)
         self._listen()
         warn_of_rivals(self.scheduler.listeners)
         for function in functions.values():
@@ -106,6 +118,9 @@ class Services:
     def reset(self) -> None:
         """Start again with empty stores. Then raise any failure that still awaited its retry."""
         self.clock.reset()
+        if self.task_hub:
+            self.task_hub.close()
+            self.task_hub.reset()
         self.pipeline.invocations.clear()
         self.pipeline.inputs.clear()
         for account in self.accounts:
@@ -116,6 +131,8 @@ class Services:
     def close(self) -> None:
         """Stop, and raise any failure that still awaits its retry."""
         self.scheduler.is_closed = True
+        if self.task_hub:
+            self.task_hub.close()
         self.scheduler.failures.close()
 
     def _listen(self) -> None:

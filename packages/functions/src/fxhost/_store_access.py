@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from datetime import datetime, timedelta
 from functools import partial
+from typing import TYPE_CHECKING
 
 from fxhost._app.functions import Function
 from fxhost._errors import FxhostError
@@ -15,6 +16,9 @@ from fxhost._stores.handles import Blobs, CosmosContainer, EventHub, Queue, Serv
 from fxhost._stores.queue_codec import QueueCodec
 from fxhost._stores.rules import check_name
 from fxhost_core.errors import suggest
+
+if TYPE_CHECKING:
+    from fxhost._durable.api import Durable
 
 __tracebackhide__ = True
 
@@ -142,6 +146,15 @@ class StoreAccess(Stores):
     @property
     def clock(self) -> VirtualClock:
         return VirtualClock(self._services)
+
+    @property
+    def durable(self) -> "Durable":
+        """The app's orchestrations and entities."""
+        from fxhost._durable.api import Durable
+
+        if (hub := self._services.task_hub) is None:
+            raise FxhostError("No function that this host loaded has a Durable Functions binding.")
+        return Durable(hub)
 
     @abstractmethod
     def _function(self, name: str) -> Function: ...

@@ -1,0 +1,145 @@
+"""Performing a scheduled task: the app's activity, a test's stub, or an HTTP call."""
+
+import asyncio
+import inspect
+import json
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
+from typing import Any, NamedTuple
+
+import httpx2
+
+from fxhost import _rpc as rpc
+from fxhost._app.functions import RETURN, Function
+from fxhost._durable.agenda import Agenda
+from fxhost._durable.bindings import activity_values
+from fxhost._durable.catalog import Catalog, Role
+from fxhost._durable.codec import Codec, dumps, loads
+from fxhost._durable.errors import BadRequest
+from fxhost._durable.events import HTTP_ACTIVITIES, Event, Failure
+from fxhost._durable.history import describe
+from fxhost._ids import new_guid
+from fxhost._invoke.invocation import Delivery, Invocation
+
+__tracebackhide__ = True
+
+Send = Callable[[httpx2.Request], httpx2.Response]
+
+_OWN_HOSTS = ("localhost", "127.0.0.1", "::1")
+_OWN_PORTS = (None, 7071)
+
+
+class Stub(NamedTuple):
+    function: Callable[[Any], object]
+    duration: timedelta
+
+
+class Result(NamedTuple):
+    data: str | None = None
+    failure: Failure | None = None
+    duration: timedelta = timedelta()
+    """On the virtual clock."""
+
+
+class Activities:
+    def __init__(
+        self,
+        catalog: Catalog,
+        codec: Codec,
+        agenda: Agenda,
+        invocations: list[Invocation],
+        send_to_app: Send,
+    ) -> None:
+        self._catalog = catalog
+        self._codec = codec
+        self._agenda = agenda
+        self._invocations = invocations
+        self._send_to_app = send_to_app
+        self.stubs: dict[str, Stub] = {}
+        """By function name."""
+        self.http_stubs: dict[str, Callable[[httpx2.Request], object]] = {}
+        """By the start of a URL."""
+
+    def perform(self, task: Event, instance_id: str) -> Result:
+        if task.name in HTTP_ACTIVITIES:
+            return self._call_http(task)
+        try:
+            function = self._catalog.find(Role.ACTIVITY, task.name)
+        except BadRequest as error:
+            return Result(failure=self._codec.unknown(f"activity {task.name!r}", error))
+        text = task.data or "null"
+        if stub := self.stubs.get(function.name):
+            invocation = self._run_stub(function, stub, text)
+        else:
+            delivery = Delivery(text, {}, lambda: activity_values(function, text, instance_id))
+            invocation = self._catalog.run(function, delivery)
+        duration = stub.duration if stub else timedelta()
+        if invocation.error:
+            source = ("the stub of " if stub else "") + self._catalog.source(
+                Role.ACTIVITY, task.name
+            )
+            return Result(None, Failure.of(source, invocation.error), duration)
+        return Result(json.dumps(invocation.return_value), None, duration)
+
+    def _run_stub(self, function: Function, stub: Stub, text: str) -> Invocation:
+        invocation = Invocation(function.name, new_guid())
+        self._invocations.append(invocation)
+        started = time.perf_counter()
+        with self._agenda.released(calls_back=True):
+            try:
+                value = _awaited(stub.function(loads(text)))
+                invocation.wire[RETURN] = rpc.TypedData(json=dumps(value))
+            except Exception as error:
+                invocation.error = error
+        invocation.duration = time.perf_counter() - started
+        return invocation
+
+    def _call_http(self, task: Event) -> Result:
+        source = describe(task)
+        try:
+            request = _http_request(json.loads(task.data or "{}"))
+            if (send := self._sender(request.url)) is None:
+                advice = (
+                    "call_http never opens a connection in a test. Answer it with "
+                    "host.durable.stub_http(url, response), or call the app's own routes at "
+                    "http://localhost."
+                )
+                return Result(failure=Failure(source, "", advice, fatal=True))
+            with self._agenda.released(calls_back=True):
+                response: httpx2.Response = _awaited(send(request))
+                response.read()
+        except Exception as error:
+            return Result(failure=Failure.of(source, error))
+        headers = {name.title(): value for name, value in response.headers.items()}
+        return Result(self._codec.http_response(response.status_code, headers, response.text))
+
+    def _sender(self, url: httpx2.URL) -> Callable[[httpx2.Request], object] | None:
+        # A prefix ends where a part of the URL does: `/orders` does not answer for `/orders2`.
+        text = str(url)
+        matches = [
+            prefix
+            for prefix in self.http_stubs
+            if text.startswith(prefix)
+            and (prefix[-1:] in "/?&=" or text[len(prefix) :][:1] in "/?&")
+        ]
+        if matches:
+            return self.http_stubs[max(matches, key=len)]
+        return self._send_to_app if url.host in _OWN_HOSTS and url.port in _OWN_PORTS else None
+
+
+def _http_request(call: dict[str, Any]) -> httpx2.Request:
+    headers = httpx2.Headers(call.get("headers"))
+    if call.get("tokenSource"):
+        headers.setdefault("Authorization", "Bearer fxhost")
+    if call.get("content") is not None:
+        headers.setdefault("Content-Type", "application/json")
+    return httpx2.Request(call["method"], call["uri"], headers=headers, content=call.get("content"))
+
+
+def _awaited(value: Any) -> Any:
+    if not inspect.iscoroutine(value):
+        return value
+    with ThreadPoolExecutor(1) as thread:  # This one may be running the test's own loop.
+        return thread.submit(asyncio.run, value).result()

@@ -1,0 +1,264 @@
+"""The management HTTP API, which serves the 1.x client and the links of both lines."""
+
+import json
+from collections.abc import Callable, Iterator
+from datetime import datetime
+from typing import Any
+from urllib.parse import quote, unquote, urlencode
+
+import httpx2
+
+from fxhost._clock import as_utc
+from fxhost._durable.catalog import Role
+from fxhost._durable.codec import entity_id, failed_output, timestamp
+from fxhost._durable.errors import (
+    AlreadyExists,
+    AlreadyFinished,
+    BadRequest,
+    NotFound,
+    WrongState,
+)
+from fxhost._durable.events import ANSWERS, Kind, Status
+from fxhost._durable.instance import Instance
+from fxhost._durable.management import POLL_INTERVAL, Management, Query, page
+
+__tracebackhide__ = True
+
+ROOT = "/runtime/webhooks/durabletask"
+
+_PAGE = 100
+_CONTINUATION = "x-ms-continuation-token"
+_REFUSALS = {
+    BadRequest: 400,
+    NotFound: 404,
+    AlreadyFinished: 410,
+    AlreadyExists: 500,
+    WrongState: 500,
+}
+
+
+class Links:
+    """The URLs that Azure hands out for an instance."""
+
+    def __init__(self, task_hub: str, key: str) -> None:
+        self.task_hub = task_hub
+        self.query = urlencode({"taskHub": task_hub, "connection": "Storage", "code": key})
+
+    def of(self, instance_id: str, url: httpx2.URL) -> dict[str, str]:
+        """Return them with the origin of `url`."""
+        base = f"{url.scheme}://{url.netloc.decode()}{ROOT}/instances/{quote(instance_id, '')}"
+        reasoned = ("terminate", "rewind", "suspend", "resume")
+        return {
+            "id": instance_id,
+            "statusQueryGetUri": f"{base}?{self.query}",
+            "sendEventPostUri": f"{base}/raiseEvent/{{eventName}}?{self.query}",
+            "purgeHistoryDeleteUri": f"{base}?{self.query}",
+            "restartPostUri": f"{base}/restart?{self.query}",
+            **{f"{op}PostUri": f"{base}/{op}?reason={{text}}&{self.query}" for op in reasoned},
+        }
+
+
+class _Word(str):
+    """A part of a path, which matches a pattern whatever its case."""
+
+    __hash__ = str.__hash__
+
+    def __eq__(self, other: object) -> bool:
+        return self.lower() == str(other).lower()
+
+
+class Exchange:
+    """One request, and the ways of answering it."""
+
+    def __init__(
+        self,
+        management: Management,
+        links: Links,
+        request: httpx2.Request,
+        run_app: Callable[[], object],
+    ) -> None:
+        self._management = management
+        self._links = links
+        self._request = request
+        self._run_app = run_app
+        self._options = {name.lower(): value for name, value in request.url.params.items()}
+
+    def respond(self) -> httpx2.Response:
+        path = self._request.url.raw_path.decode().partition("?")[0][len(ROOT) :]
+        try:
+            return self._route([_Word(unquote(part)) for part in path.split("/") if part])
+        except tuple(_REFUSALS) as error:
+            body = {"Message": str(error), "ExceptionMessage": str(error), "StackTrace": ""}
+            body["ExceptionType"] = "System.InvalidOperationException"
+            return _json(_REFUSALS[type(error)], body)
+
+    def _route(self, path: list[_Word]) -> httpx2.Response:
+        match (self._request.method, *path):
+            case ("POST", "orchestrators", str(name), *rest) if len(rest) <= 1:
+                return self._start(str(name), "".join(rest))
+            case ("GET", "instances"):
+                return self._list()
+            case ("GET", "instances", str(id_)):
+                return self._status(self._management.poll(str(id_), self._run_app))
+            case ("DELETE", "instances", *rest) if len(rest) <= 1:
+                return self._purge("".join(rest))
+            case ("POST", "instances", str(id_), "restart"):
+                return self._restart(str(id_))
+            case ("POST", "instances", str(id_), *rest):
+                self._command(str(id_), rest)
+                return httpx2.Response(202)
+            case ("GET" | "POST", "entities", str(name), *rest) if len(rest) <= 1:
+                return self._entity(entity_id(name, "".join(rest)))
+        raise self._no_such_api()
+
+    def _command(self, instance_id: str, path: list[Any]) -> None:
+        reason = self._options.get("reason")
+        match path:
+            case ["raiseEvent", name]:
+                if "application/json" not in self._request.headers.get("content-type", "").lower():
+                    raise BadRequest("Only application/json request content is supported.")
+                self._management.raise_event(instance_id, str(name), self._body())
+            case ["terminate"]:
+                self._management.terminate(instance_id, reason and json.dumps(reason))
+            case ["suspend"]:
+                self._management.suspend(instance_id, reason)
+            case ["resume"]:
+                self._management.resume(instance_id, reason)
+            case ["rewind"]:
+                self._management.rewind(instance_id)
+            case _:
+                raise self._no_such_api()
+
+    def _start(self, name: str, instance_id: str) -> httpx2.Response:
+        self._management.engine.catalog.find(Role.ORCHESTRATOR, name)
+        version = self._options.get("version")
+        return self._accept(
+            self._management.start(name, instance_id, self._body(), version=version)
+        )
+
+    def _restart(self, instance_id: str) -> httpx2.Response:
+        new_id = self._flag("restartWithNewInstanceId", default=True)
+        try:
+            return self._accept(self._management.restart(instance_id, new_id=new_id))
+        except NotFound as error:
+            raise BadRequest(str(error)) from None
+
+    def _accept(self, instance: Instance) -> httpx2.Response:
+        links = self._links.of(instance.id, self._request.url)
+        return _json(202, links, {"Location": links["statusQueryGetUri"], "Retry-After": "10"})
+
+    def _status(self, instance: Instance) -> httpx2.Response:
+        if not instance.finished:
+            headers = {
+                "Location": str(self._request.url),
+                "Retry-After": str(POLL_INTERVAL.seconds),
+            }
+            return _json(202, self._describe(instance), headers)
+        as_error = instance.failure and self._flag("returnInternalServerErrorOnFailure")
+        return _json(500 if as_error else 200, self._describe(instance))
+
+    def _list(self) -> httpx2.Response:
+        after = unquote(self._request.headers.get(_CONTINUATION, ""))
+        top = self._options.get("top", "")
+        size = int(top) if top.isdecimal() and int(top) else _PAGE
+        found, last = page(self._management.query(self._query()), after, size)
+        headers = {_CONTINUATION: quote(last)} if last else {}
+        return _json(200, [self._describe(instance) for instance in found], headers)
+
+    def _purge(self, instance_id: str) -> httpx2.Response:
+        if instance_id:
+            instances = [self._management.read(instance_id)]
+        elif (query := self._query()).created_from is None:
+            raise BadRequest("A purge needs createdTimeFrom.")
+        elif not (instances := self._management.query(query)):
+            raise NotFound("No orchestration fits the query.")
+        return _json(200, {"instancesDeleted": self._management.purge(instances)})
+
+    def _entity(self, id_: str) -> httpx2.Response:
+        if self._request.method == "POST":
+            self._management.signal(id_, self._options.get("op", ""), self._body(), None)
+            return httpx2.Response(202)
+        record = self._management.entities().get(id_)
+        if record is None or record.state is None:
+            raise NotFound(f"The entity {id_} has no state.")
+        return _json(200, json.loads(record.state))
+
+    def _describe(self, instance: Instance) -> dict[str, object]:
+        output = _parsed(instance.output)
+        body = {
+            "name": instance.name,
+            "instanceId": instance.id,
+            "runtimeStatus": instance.status,
+            "input": _parsed(instance.start.data)
+            if self._flag("showInput", default=True)
+            else None,
+            "customStatus": _parsed(instance.custom_status),
+            "output": failed_output(instance.name, instance.failure)
+            if instance.failure
+            else output,
+            "createdTime": timestamp(instance.created.replace(microsecond=0)),
+            "lastUpdatedTime": timestamp(instance.updated.replace(microsecond=0)),
+        }
+        if self._flag("showHistory"):
+            body["historyEvents"] = list(self._history(instance))
+        return body
+
+    def _history(self, instance: Instance) -> Iterator[dict[str, object]]:
+        """Azure folds each command into its answer."""
+        answered = {event.command for event in instance.history}
+        for event in instance.history:
+            if event.kind is Kind.EPISODE or event in answered:
+                continue
+            entry: dict[str, object] = {"EventType": event.kind, "Timestamp": timestamp(event.time)}
+            command = event.command or event
+            if event.name:
+                called = command.kind in (Kind.STARTED, Kind.TASK, Kind.CHILD)
+                entry["FunctionName" if called else "Name"] = event.name
+            if event.command:
+                entry["ScheduledTime"] = timestamp(command.time)
+            if command.due:
+                entry["FireAt"] = timestamp(command.due)
+            if event.kind is Kind.COMPLETED:
+                entry["OrchestrationStatus"] = instance.status
+            if event.failure:
+                entry["Reason"] = str(event.failure)
+            elif self._flag("showHistoryOutput") and event.data and event.kind not in ANSWERS:
+                returned = event.command or event.kind is Kind.COMPLETED
+                entry["Result" if returned else "Input"] = _parsed(event.data)
+            yield entry
+
+    def _query(self) -> Query:
+        names = self._options.get("runtimestatus", "").lower().replace(" ", "")
+        statuses = [s for s in Status if s.lower() in names.split(",")] if names else None
+        prefix = self._options.get("instanceidprefix", "")
+        return Query(self._time("createdTimeFrom"), self._time("createdTimeTo"), statuses, prefix)
+
+    def _time(self, name: str) -> datetime | None:
+        text = self._options.get(name.lower())
+        try:
+            return as_utc(datetime.fromisoformat(text)) if text else None
+        except (ValueError, OverflowError):
+            raise BadRequest(f"{name} must be a time such as 2030-01-31T12:00:00Z.") from None
+
+    def _flag(self, name: str, *, default: bool = False) -> bool:
+        return self._options.get(name.lower(), str(default)).lower() == "true"
+
+    def _body(self) -> str | None:
+        try:
+            text = self._request.content.decode("utf-8-sig").strip() or None
+            _parsed(text)
+        except (ValueError, RecursionError):
+            raise BadRequest("The request's content is not valid JSON.") from None
+        return text
+
+    def _no_such_api(self) -> BadRequest:
+        return BadRequest(f"No such API: {self._request.method} {self._request.url.path}")
+
+
+def _parsed(text: str | None) -> Any:
+    return json.loads(text) if text else None
+
+
+def _json(status: int, body: object, headers: dict[str, str] | None = None) -> httpx2.Response:
+    headers = {"Content-Type": "application/json; charset=utf-8", **(headers or {})}
+    return httpx2.Response(status, headers=headers, content=json.dumps(body))
