@@ -186,8 +186,6 @@ def _explain(error: BaseException) -> str:
     """Return the traceback of an error that ended pytest, or of the import behind it."""
     heading = ""
     if type(error).__module__.startswith("_pytest.config") and error.__cause__:
-        heading, error = (
-            f"pytest could not load {getattr(error, 'path', error)}:\n",
-            error.__cause__,
-        )
+        heading = f"pytest could not load {getattr(error, 'path', error)}:\n"
+        error = error.__cause__
     return heading + users_traceback(error, "_pytest", "pluggy")

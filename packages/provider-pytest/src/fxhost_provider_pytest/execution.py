@@ -30,6 +30,7 @@ class Execution(Collection):
         """By node id, the uids that have not started. Two items may share a node id."""
         self._running: dict[str, tuple[str, list[pytest.TestReport]]] = {}
         """By node id, the uid and the reports so far."""
+        self._collection_errors: list[str] = []
         self._in_protocol = False
         self._any_failed = False
         self._exit: str | None = None
@@ -47,9 +48,9 @@ class Execution(Collection):
             self._conclude(status)
 
     def collected(self, session: pytest.Session, tree: Tree) -> None:
-        self._session = session
         # Only the collection errors that are selected count, and they do so as leaves.
-        session.testsfailed -= sum(report.failed for _, report, _ in self._unloaded)
+        stubs = {report.nodeid for report in self.uncollected.values() if report.failed}
+        session.testsfailed -= sum(nodeid in stubs for nodeid in self._collection_errors)
         items = []
         for leaf in self._run.select(tree):
             if item := self.items.get(leaf.uid):
@@ -73,6 +74,14 @@ class Execution(Collection):
                 if getattr(config.option, option, False):
                     setattr(config.option, option, False)
                     self._run.write(f"{flag} is ignored: there is no terminal for its prompt.\n")
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_sessionstart(self, session: pytest.Session) -> None:
+        self._session = session
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        if report.failed:
+            self._collection_errors.append(report.nodeid)
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_setupnodes(self, config: pytest.Config) -> None:
@@ -130,9 +139,6 @@ class Execution(Collection):
             return (yield)
         finally:
             reporter._tw = writer
-
-    def pytest_sessionstart(self, session: pytest.Session) -> None:
-        self._session = session
 
     def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
         if isinstance(excinfo.value, pytest.exit.Exception):
