@@ -336,6 +336,12 @@ def test_a_retry_policy_waits_and_holds_back_later_events(host):
     assert len({run.id for run in host.invocations}) == 6
 
 
+def test_invoke_is_one_attempt_whatever_the_policy(host):
+    run = host.invoke("reading", "fail", raise_errors=False)
+    assert (seen(run)["count"], seen(run)["most"]) == (0, 2)
+    assert host.clock.advance(timedelta(hours=1)) == []
+
+
 def test_a_spent_retry_policy_raises_and_the_hub_moves_on(host):
     host.event_hub("readings").send("fail")
     host.event_hub("readings").send("next")

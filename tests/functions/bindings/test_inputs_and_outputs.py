@@ -261,7 +261,7 @@ def test_an_output_is_split_and_printed_as_azure_does(host, value, messages):
 
 
 def test_text_in_brackets_must_be_json(host):
-    with pytest.raises(BindingError, match="queue output 'out' of 'to_queue' .* parses text in"):
+    with pytest.raises(BindingError, match=r"queue output 'out' of 'to_queue' .* parses text in"):
         send(host, "to_queue", "[INFO] done [ok]")
 
 

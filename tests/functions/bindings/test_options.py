@@ -282,3 +282,17 @@ def test_blobs_are_a_mutable_mapping(start):
     assert blobs.pop("box/b").json() == {"n": 1}
     blobs.clear()
     assert blobs.get("box/a") is None
+
+
+def test_a_large_blob_is_not_copied_on_the_hosts_side(start):
+    host = start("""
+        @app.blob_trigger("blob", path="inbox/{name}", connection="")
+        @app.blob_output("$return", path="copies/{name}", connection="")
+        def copy(blob: bytes):
+            return blob
+    """)
+    data = bytes(1_000_000)
+    host.blobs.upload("inbox/a", data)
+    [run] = host.drain()
+    assert host.blobs["inbox/a"].bytes is data
+    assert host.blobs["copies/a"].bytes is run.outputs["$return"].bytes is run.return_value

@@ -153,22 +153,26 @@ def dapr_binding(body):
 def dapr_topic(body):
     return body
 
-@app.generic_trigger("call", type="mcpToolTrigger", toolName="save",
-    toolProperties='[{"propertyName": "title", "propertyType": "string", "isRequired": true}]')
+@app.mcp_tool_trigger("call", tool_name="save",
+    tool_properties='[{"propertyName": "title", "propertyType": "string", "isRequired": true}]')
 @app.blob_output("note", path="notes/{mcptoolargs.title}", connection="")
 def mcp_tool(call, note: func.Out[str]):
     note.set(call)
     return "saved"
 
-@app.generic_trigger("call", type="mcpResourceTrigger", uri="notes://{title}/text")
+@app.mcp_resource_trigger("call", uri="notes://{title}/text", resource_name="notes")
 @app.blob_input("note", path="notes/{title}", connection="")
 def mcp_resource(call, note: str):
     return f"{json.loads(call)['uri']}: {note}"
 
-@app.generic_trigger("call", type="mcpPromptTrigger", promptName="review")
-def mcp_prompt(call):
-    arguments = json.loads(call)["arguments"] if isinstance(call, str) else call.arguments
-    return f"Review {arguments['code']}"
+@app.mcp_prompt_trigger("call", prompt_name="review",
+                        prompt_arguments=[func.PromptArgument("code", required=True)])
+def mcp_prompt(call: func.PromptInvocationContext):
+    return f"Review {call.arguments['code']}"
+
+@app.mcp_tool()
+def add(a: int, b: int = 1) -> str:
+    return str(a + b)
 
 @app.generic_trigger("body", type="brandNewTrigger")
 @app.blob_output("copy", path="new/{Region}-{sku}", connection="")
@@ -470,6 +474,9 @@ def test_mcp_tool_resource_and_prompt(host):
     resource = host.invoke("mcp_resource", events.McpResource("notes://a/text"))
     assert resource.return_value == "notes://a/text: text"
     assert host.invoke("mcp_prompt", events.McpPrompt({"code": "x"})).return_value == "Review x"
+    with pytest.raises(BindingError, match="required argument 'code'"):
+        host.invoke("mcp_prompt")
+    assert host.invoke("add", {"a": 2}).return_value == "3"
 
 
 def test_any_other_trigger_takes_a_payload_and_metadata(host):

@@ -82,7 +82,8 @@ class Clock:
     def backlog(self) -> int:
         with self._lock:
             while self._waiting and self._waiting[0][0] <= self.now:
-                self._due.append(heapq.heappop(self._waiting)[2])
+                if (alarm := heapq.heappop(self._waiting)[2]).callback:
+                    self._due.append(alarm)
             return len(self._due)
 
     def step(self) -> bool:

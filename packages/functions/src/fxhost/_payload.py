@@ -6,6 +6,7 @@ import reprlib
 from dataclasses import dataclass, fields
 from typing import Any
 
+_dumps = json.JSONEncoder(ensure_ascii=False).encode
 _BRIEF = reprlib.Repr()
 _BRIEF.maxstring = _BRIEF.maxother = 200
 
@@ -43,12 +44,12 @@ def as_body(value: object) -> str | bytes:
     """Return text and bytes as they are, and any other data as JSON text."""
     if isinstance(value, Payload):
         return as_body(value.body)
-    if isinstance(value, str | bytes):
+    if isinstance(value, (str, bytes)):
         return value
     if isinstance(value, bytearray | memoryview):
         return bytes(value)
     try:
-        return json.dumps(value, ensure_ascii=False)
+        return _dumps(value)
     except TypeError as error:
         raise TypeError(
             f"A body must be text, bytes, JSON data or a value from fxhost.events. {error}."

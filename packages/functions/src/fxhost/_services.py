@@ -18,7 +18,7 @@ from fxhost._errors import BindingError, FxhostError
 from fxhost._invoke.binding_type import PayloadError, Surroundings
 from fxhost._invoke.delivery import deliver
 from fxhost._invoke.invocation import Delivery, Invocation
-from fxhost._invoke.pipeline import Pipeline
+from fxhost._invoke.pipeline import Attempt, Pipeline
 from fxhost._payload import as_body
 from fxhost._stores.accounts import Accounts
 from fxhost._triggers.listener import Listener
@@ -96,8 +96,10 @@ class Services:
     ) -> Invocation:
         """Run one attempt of a function whose trigger is not HTTP."""
         given = {name: self._input(function, name, value) for name, value in inputs.items()}
-        delivery = deliver(self.pipeline.bind(function, function.trigger), payload, metadata)
-        return self.pipeline.run(function, delivery, given)
+        trigger = self.pipeline.bind(function, function.trigger)
+        policy = function.retry if trigger.type.retries else None
+        attempt = policy and Attempt(0, policy.max_count, None)
+        return self.pipeline.run(function, deliver(trigger, payload, metadata), given, attempt)
 
     def run_by_admin(self, function: Function, text: str | None) -> Invocation:
         """Run a function with the `input` of `POST /admin/functions/{name}`."""

@@ -2,7 +2,11 @@
 
 from functools import cache
 
+from fxhost._intercept import intercept
+from fxhost._invoke import converters
+
 
 @cache
 def install() -> None:
     """Arm each stand-in, once in each process that runs app code. No SDK is imported here."""
+    intercept(converters.HOOKS)

@@ -28,7 +28,7 @@ def prepare(bound: Bound) -> None:
     """Learn a container's partition key from an output that would create it."""
     if (path := str(bound.binding.get("partitionKey"))).startswith("/"):
         with suppress(BindingError):  # Shown when the output is set.
-            container(bound).partition_path = path
+            container(bound).partition_by(path)
 
 
 def wrap(payload: object = None) -> CosmosChanges:
@@ -59,7 +59,8 @@ def read(bound: Bound) -> str | Json | None:
 
 
 def write(bound: Bound, output: Output) -> None:
+    stored = container(bound)
     for document in output.objects():
         if bound.binding.get("collectionName"):  # Only version 3 of the extension makes up ids.
             document.setdefault("id", new_guid())
-        container(bound).upsert(document)
+        stored.upsert(document)

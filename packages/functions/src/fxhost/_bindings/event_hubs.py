@@ -11,7 +11,7 @@ from fxhost.events import EventHubEvent
 
 def name(bound: Bound) -> str:
     """Return the hub. A connection string that names one beats the binding."""
-    connection = connection_parts(bound.settings.connection(bound.connection))
+    connection = connection_parts(bound.accounts.setting(bound.connection))
     return connection.get("entitypath") or bound.text("eventHubName") or bound.text("path")
 
 
@@ -40,8 +40,9 @@ def deliver_many(trigger: Bound, events: list[EventHubEvent]) -> Signal:
 
 
 def write(bound: Bound, output: Output) -> None:
+    hubs, hub = bound.account.event_hubs, name(bound)
     for body in output.bodies():
-        bound.account.event_hubs.send(name(bound), EventHubEvent(body))
+        hubs.send(hub, EventHubEvent(body))
 
 
 def _single(trigger: Bound, event: EventHubEvent) -> Signal:

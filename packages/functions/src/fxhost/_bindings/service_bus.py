@@ -36,7 +36,7 @@ def check(trigger: Bound) -> None:
 
 def complete(trigger: Bound, message: ServiceBusMessage, position: int) -> ServiceBusMessage:
     namespace = trigger.account.service_bus
-    if message.lock_token in namespace.locks:
+    if (lock := namespace.locks.get(message.lock_token)) and lock.stored:
         return message
     message = replace(
         message,
@@ -74,11 +74,12 @@ def deliver_many(trigger: Bound, messages: list[ServiceBusMessage]) -> Signal:
 
 
 def write(bound: Bound, output: Output) -> None:
+    namespace, entity = bound.account.service_bus, entity_path(name(bound))
     for body in output.bodies():
         if isinstance(body, bytes):
             bound.warn("was set to bytes, which Azure sends as the text 'System.Byte[]'. Set text.")
             body = "System.Byte[]"
-        bound.account.service_bus.send(entity_path(name(bound)), ServiceBusMessage(body))
+        namespace.send(entity, ServiceBusMessage(body))
 
 
 def _single(trigger: Bound, message: ServiceBusMessage) -> Signal:

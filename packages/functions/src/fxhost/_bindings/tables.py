@@ -8,6 +8,7 @@ from fxhost._invoke.binding_type import Bound
 from fxhost._invoke.pipeline import unanswered
 from fxhost._invoke.values import Json, Output, printed
 from fxhost._stores.odata import FilterError, parse_filter
+from fxhost._stores.tables import Mode
 
 _KEYS = ("PartitionKey", "RowKey")
 
@@ -38,21 +39,14 @@ def read(bound: Bound) -> Json:
 
 def write(bound: Bound, output: Output) -> None:
     table, tables = name(bound), bound.account.tables
+    declared = {key: bound.text(key) for key in _KEYS if bound.binding.get(key) is not None}
     for item in output.objects():
+        etag = _pop(item, "ETag")
+        keys = {key: printed(value) for key in _KEYS if (value := _pop(item, key)) is not None}
+        others = {name: printed(v) if isinstance(v, dict | list) else v for name, v in item.items()}
         tables.ensure(table)
-        given = {key: _pop(item, key) for key in (*_KEYS, "ETag")}
-        keys = {
-            key: bound.text(key) if given[key] is None else printed(given[key]) for key in _KEYS
-        }
-        for key in _KEYS:
-            if given[key] is None and bound.binding.get(key) is None:
-                raise BindingError(f"An entity needs a {key}, in the item or on the binding.")
-        entity = keys | {
-            name: printed(value) if isinstance(value, dict | list) else value
-            for name, value in item.items()
-        }
-        etag = given["ETag"]
-        tables.put(table, entity, "replace" if etag else "insert", None if etag == "*" else etag)
+        mode: Mode = "replace" if etag else "insert"
+        tables.put(table, declared | keys | others, mode, None if etag == "*" else etag)
 
 
 def _escape(text: str) -> str:

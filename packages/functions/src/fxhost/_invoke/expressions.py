@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Mapping
 from datetime import datetime
 from functools import lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from fxhost._errors import BindingError
 from fxhost._ids import new_guid
@@ -115,8 +115,8 @@ class Pattern:
 
     def __init__(self, template: str) -> None:
         parts = parse(template)
-        self.texts = [part for part in parts if isinstance(part, str)]
-        self.tokens = [part for part in parts if isinstance(part, Token)]
+        self.texts = cast("tuple[str, ...]", parts[::2])
+        self.tokens = cast("tuple[Token, ...]", parts[1::2])
 
     def match(self, path: str) -> dict[str, str] | None:
         """Return the captures, if the whole path matches."""

@@ -19,7 +19,7 @@ def warn_of_overwritten(trigger: Bound, names: list[str]) -> None:
     for name in names:
         attribute = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower()
         usage = f"{trigger.binding.name}.{attribute}"
-        if re.search(rf"\b{re.escape(usage)}\b", _source(trigger.function)):
+        if _mentions(trigger.function.file, trigger.function.line, usage):
             trigger.warn(
                 f"has a JSON body with a property named like its metadata {name!r}. Azure lets "
                 f"the body overwrite it, so {usage} is the body's value and not the message's. "
@@ -57,13 +57,11 @@ def refuse_lost_deferral(trigger: Bound) -> None:
         )
 
 
-def _source(function: Function) -> str:
-    file = Path(function.file)
-    if file.suffix == ".py":
-        return _block(tuple(linecache.getlines(function.file)[function.line - 1 :]))
-    return "".join("".join(linecache.getlines(str(script))) for script in file.parent.glob("*.py"))
-
-
-@lru_cache(maxsize=64)
-def _block(lines: tuple[str, ...]) -> str:
-    return "".join(inspect.getblock(lines))
+@lru_cache(maxsize=256)
+def _mentions(file: str, line: int, usage: str) -> bool:
+    if file.endswith(".py"):
+        lines = inspect.getblock(linecache.getlines(file)[line - 1 :])
+    else:
+        scripts = Path(file).parent.glob("*.py")
+        lines = [text for script in scripts for text in linecache.getlines(str(script))]
+    return bool(re.search(rf"\b{re.escape(usage)}\b", "".join(lines)))

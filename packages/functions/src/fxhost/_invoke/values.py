@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from fxhost import _rpc as rpc
 from fxhost._app.dotnet import parse_json
 from fxhost._errors import BindingError
-from fxhost._invoke.witness import FROM_MAPPING
+from fxhost._invoke.converters import FROM_MAPPING
 from fxhost._payload import Payload, brief
 
 
@@ -22,14 +22,19 @@ class Longs(tuple[int, ...]):
     """64-bit integers, which have a collection kind that other numbers lack."""
 
 
+_ALWAYS_JSON = (datetime, int, dict, Json)
+
+
 def fill(target: rpc.TypedData, value: object) -> None:
     """Write a value in the kind that the host chooses for its type. `None` has no kind."""
     if isinstance(value, str):
         target.string = value
-    elif isinstance(value, bytes):
-        target.bytes = value
     elif isinstance(value, rpc.TypedData):
         target.CopyFrom(value)
+    elif isinstance(value, _ALWAYS_JSON):
+        target.json = _json(value)
+    elif isinstance(value, bytes):
+        target.bytes = value
     elif value is None:
         target.SetInParent()
     elif isinstance(value, Longs):
@@ -40,7 +45,16 @@ def fill(target: rpc.TypedData, value: object) -> None:
         target.collection_string.SetInParent()
         target.collection_string.string.extend(filter(None, value))
     else:
-        target.json = compact(value.value if isinstance(value, Json) else value)
+        target.json = _json(value)
+
+
+def _json(value: object) -> str:
+    """Return compact JSON. The commonest metadata is spared the set-up of an encoder."""
+    if isinstance(value, datetime):
+        return f'"{value.isoformat()}"'
+    if type(value) is int or (type(value) is dict and not value):
+        return str(value)
+    return compact(value.value if isinstance(value, Json) else value)
 
 
 def _jsonable(value: object) -> object:

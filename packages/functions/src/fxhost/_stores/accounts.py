@@ -4,6 +4,7 @@ import hashlib
 import re
 import threading
 from collections.abc import Callable, Iterator, Mapping
+from functools import cache
 from typing import NamedTuple
 
 from fxhost._app.settings import Settings
@@ -57,11 +58,12 @@ class Accounts:
         self, settings: Settings, clock: Clock, storage: Callable[[str], Storage] | None = None
     ) -> None:
         """`storage` gives the storage services of a named account, if not those in memory."""
-        self._settings = settings
         self._clock = clock
         self._storage = storage
         self._lock = threading.Lock()
         self._named: dict[str, Account] = {}
+        self.setting = cache(settings.connection)
+        """Return what a connection's setting holds."""
         self._connected: dict[str, Account] = {}
 
     def __iter__(self) -> Iterator[Account]:
@@ -77,7 +79,7 @@ class Accounts:
     def of(self, connection: str) -> Account:
         """Return the account that a binding's `connection` leads to."""
         if connection not in self._connected:
-            name = account_name(self._settings.connection(connection))
+            name = account_name(self.setting(connection))
             self._connected[connection] = self.named(name)
         return self._connected[connection]
 

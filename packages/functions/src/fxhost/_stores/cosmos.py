@@ -23,8 +23,15 @@ class Container:
         """Such as `/tenant`. Until it is known, an id names one document in the whole container."""
         self.changes: list[str] = []
         """Each version that was written, other than quietly."""
-        self._lock = threading.Lock()
-        self._versions: dict[str, list[str]] = {}
+        self._lock = threading.RLock()
+        self._texts: dict[str, dict[str, str]] = {}
+        """By id, and then by partition."""
+
+    def partition_by(self, path: str) -> None:
+        with self._lock:
+            documents, self._texts, self.partition_path = self.documents(), {}, path
+            for document in documents:
+                self.upsert(document, quiet=True)
 
     def upsert(self, document: Mapping[str, Any], *, quiet: bool = False) -> None:
         id = document.get("id")
@@ -35,34 +42,30 @@ class Container:
         text = json.dumps(dict(document), ensure_ascii=False, separators=(",", ":"))
         if len(text.encode()) > MOST_BYTES:
             raise StoreError(f"The document {id!r} is over the 2 MB that Cosmos DB allows.")
-        identity = self.identity(document)
         with self._lock:
-            namesakes = self._versions.get(id, [])
-            others = [other for other in namesakes if self.identity(json.loads(other)) != identity]
-            self._versions[id] = [*others, text]
+            self._texts.setdefault(id, {})[self.partition(document)] = text
             if not quiet:
                 self.changes.append(text)
 
     def with_id(self, id: str) -> list[Document]:
-        return [json.loads(text) for text in self._versions.get(id, ())]
+        with self._lock:
+            return [json.loads(text) for text in self._texts.get(id, {}).values()]
 
     def documents(self) -> list[Document]:
-        return [document for id in list(self._versions) for document in self.with_id(id)]
-
-    def identity(self, document: Mapping[str, Any]) -> tuple[str, str]:
-        return document["id"], str(self._partition(document))
+        with self._lock:
+            return [document for id in self._texts for document in self.with_id(id)]
 
     def is_in_partition(self, document: Document, key: str) -> bool:
         """Until the path is known, any of the document's values may be its partition key."""
         if self.partition_path:
-            return str(self._partition(document)) == key
+            return self.partition(document) == key
         return key in map(str, _scalars(document))
 
-    def _partition(self, document: Mapping[str, Any]) -> object:
+    def partition(self, document: Mapping[str, Any]) -> str:
         value: object = document if self.partition_path else None
         for step in (self.partition_path or "").split("/")[1:]:
             value = value.get(step) if isinstance(value, Mapping) else None
-        return value
+        return str(value)
 
 
 class Cosmos:

@@ -140,7 +140,7 @@ class CosmosContainer(_Handle):
 
     @partition_key.setter
     def partition_key(self, path: str) -> None:
-        self._container.partition_path = f"/{path.removeprefix('/')}"
+        self._container.partition_by(f"/{path.removeprefix('/')}")
 
     @property
     def _container(self) -> Container:

@@ -94,7 +94,7 @@ class Namespace:
 
     def lend(self, path: str, message: ServiceBusMessage) -> None:
         """Let a function settle a message that was never in the entity."""
-        self.locks.setdefault(message.lock_token, Lock(path, message, stored=False))
+        self.locks[message.lock_token] = Lock(path, message, stored=False)
 
     def settle(
         self,

@@ -57,7 +57,7 @@ class ChangeFeedListener(Listener):
         # The feed shows only the latest version of a document, in the place of its latest change.
         for text in self._container.changes[self._read :]:
             document = json.loads(text)
-            identity = self._container.identity(document)
+            identity = document["id"], self._container.partition(document)
             self._latest[identity] = document
             self._latest.move_to_end(identity)
             self._read += 1
