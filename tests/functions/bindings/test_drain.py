@@ -104,7 +104,7 @@ def manual(msg: func.ServiceBusMessage):
 def reading(event: func.EventHubEvent, context: func.Context):
     retry = context.retry_context
     see(body=event.get_body().decode(), count=retry.retry_count, most=retry.max_retry_count,
-        before=retry.rpc_exception.message if hasattr(retry, "rpc_exception") else None)
+        before=retry.rpc_exception.message)
     fail_until(event.get_body(), retry.retry_count + 1)
 
 @app.event_hub_message_trigger("event", event_hub_name="readings", connection="Hub",
@@ -332,7 +332,7 @@ def test_a_retry_policy_waits_and_holds_back_later_events(host):
         *[("fail 2", count, 2) for count in (0, 1, 2)],
         ("next", 0, 2),
     ]
-    assert (facts[0]["before"], "no luck" in facts[1]["before"]) == ("", True)
+    assert [f["before"] for f in facts[:2]] == ["", "ValueError: no luck with fail 2"]
     assert len({run.id for run in host.invocations}) == 6
 
 

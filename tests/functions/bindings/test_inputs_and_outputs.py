@@ -92,6 +92,17 @@ def to_table(msg: func.QueueMessage, out: func.Out[str]):
 def to_cosmos(msg: func.QueueMessage, out: func.Out[func.DocumentList]):
     out.set([func.Document(each) for each in value(msg)])
 
+@when("out-v3")
+@app.cosmos_db_output_v3("out", connection_string_setting="Db", database_name="shop",
+                         collection_name="old")
+def to_old_cosmos(msg: func.QueueMessage, out: func.Out[func.Document]):
+    out.set(func.Document(value(msg)))
+
+@when("out-dynamic")
+@app.queue_output("$return", queue_name="region-{region}", connection="Regions")
+def to_region(msg: func.QueueMessage):
+    return "a"
+
 @when("out-7")
 @app.event_grid_output("out", topic_endpoint_uri="Uri", topic_key_setting="Key")
 def to_grid(msg: func.QueueMessage, out: func.Out[func.EventGridOutputEvent]):
@@ -140,7 +151,7 @@ def grid(event, out: func.Out[str], lost: func.Out[str], empty: func.Out[str],
     locals()[event.subject].set("a")
 """
 
-OPTIONS = {"settings": {"ARCHIVE": "archive"}}
+OPTIONS = {"settings": {"ARCHIVE": "archive", "Regions": "AccountName=regions"}}
 
 
 def send(host, function, value, **options):
@@ -184,6 +195,13 @@ def test_a_table_input_filters_and_takes(host):
     ]
     with pytest.raises(BindingError, match=r"not understood.*set_input\('read_table', 'rows'"):
         host.invoke("read_table", query | {"age": "old"})
+
+
+def test_a_table_is_not_seeded_with_what_it_cannot_hold(host):
+    with pytest.raises(FxhostError, match="nested value 'tags'"):
+        host.table("People").add({"PartitionKey": "a", "RowKey": "1", "tags": []})
+    with pytest.raises(FxhostError, match="not a valid table name"):
+        host.table("my-people").add({"PartitionKey": "a", "RowKey": "1"})
 
 
 def test_a_table_input_is_a_list_that_ignores_the_row_key(host):
@@ -352,6 +370,21 @@ def test_cosmos_output_upserts_within_a_partition(host):
         send(host, "to_cosmos", [{"id": 1}])
     with pytest.raises(BindingError, match="over the 2 MB"):
         send(host, "to_cosmos", Code("[dict(id='1', text='a' * 2**21)]"))
+
+
+def test_only_the_old_cosmos_extension_makes_up_an_id(host):
+    send(host, "to_old_cosmos", {"n": 1})
+    assert host.cosmos("shop", "old").items[0].keys() == {"n", "id"}
+    with pytest.raises(BindingError, match="needs an 'id'"):
+        send(host, "to_cosmos", [{"n": 1}])
+
+
+def test_a_queue_that_an_expression_names_is_found_on_its_account(host):
+    queue = host.queue("region-eu")
+    queue.send("first")
+    host.invoke("to_region", {"region": "EU"})
+    assert texts(queue.messages) == ["first", "a"]
+    assert len(host.account("Regions").queue("region-eu").messages) == 2
 
 
 def test_event_grid_output_must_be_events(host):

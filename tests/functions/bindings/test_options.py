@@ -50,6 +50,23 @@ def test_a_failure_that_awaits_its_retry_is_raised_at_close(start):
         host.drain()
 
 
+def test_a_frozen_exception_is_raised_as_it_is(start):
+    host = start("""
+        import dataclasses
+
+        @dataclasses.dataclass(frozen=True)
+        class Refusal(Exception):
+            code: int
+
+        @app.queue_trigger("msg", queue_name="jobs", connection="")
+        def job(msg):
+            raise Refusal(7)
+    """)
+    host.queue("jobs").send("a")
+    with pytest.raises(host.module("function_app").Refusal):
+        host.drain()
+
+
 def test_message_encoding_none_takes_plain_text(start):
     host = start(FAILING, host_json=queues(messageEncoding="None", maxDequeueCount="1"))
     host.queue("jobs").send_raw("plain text")
@@ -230,7 +247,7 @@ def test_a_retry_with_no_end_and_no_delay_is_a_cycle(start):
     """)
     with pytest.raises(FxhostError, match="tick -> tick") as caught:
         host.drain()
-    assert "ValueError('down')" in notes(caught)
+    assert "ValueError: down" in notes(caught)
 
 
 @pytest.mark.usefixtures("low_limit")

@@ -13,6 +13,7 @@ from fxhost import BindingError
 from fxhost._clock import Clock
 from fxhost._invoke.dates import format_date
 from fxhost._invoke.expressions import Pattern, Token, expand, parse, resolve_settings
+from fxhost._stores.accounts import account_name
 from fxhost._stores.mailbox import Mailbox
 from fxhost._stores.odata import FilterError, parse_filter
 from fxhost._triggers.schedules import parse_schedule
@@ -154,6 +155,47 @@ def test_any_expression_gives_text_or_a_binding_error(template):
 def test_what_is_no_expression(template):
     with pytest.raises(BindingError, match="not a valid binding expression"):
         parse(template)
+
+
+@pytest.mark.parametrize(
+    ("template", "message"),
+    [
+        ("{rand-guid:Q}", "must be N, D, B or P"),
+        ("{DateTime:g}", "Spell it out"),
+        ("{a.b}", "none"),
+    ],
+)
+def test_what_cannot_be_expanded(template, message):
+    with pytest.raises(BindingError, match=message):
+        expand(parse(template)[1], {"a": "text"}, NOW, "f")
+
+
+def test_binding_data_beats_a_built_in_and_only_a_zoneless_date_has_text():
+    data = {"datetime": "mine", "Naive": NOW.replace(tzinfo=None), "Zoned": NOW}
+    tokens = parse("{DateTime}{naive:yyyy}{zoned}")[1::2]
+    assert [expand(token, data, NOW, "f") for token in tokens] == ["mine", "2030", None]
+
+
+@pytest.mark.parametrize(
+    ("connection", "name"),
+    [
+        (None, "devstoreaccount1"),
+        ("UseDevelopmentStorage=true", "devstoreaccount1"),
+        ("BlobEndpoint=http://127.0.0.1:10000/second;SharedAccessSignature=s", "second"),
+        ("AccountKey=a2V5==; accountname=Shop", "shop"),
+        ({"blobServiceUri": "https://shop.blob.core.windows.net"}, "shop"),
+        ({"fullyQualifiedNamespace": "bus.servicebus.windows.net"}, "bus"),
+        ("Endpoint=sb://bus.servicebus.windows.net/;SharedAccessKey=k", "bus"),
+        ("AccountEndpoint=https://localhost:8081/;AccountKey=k", "localhost:8081"),
+    ],
+)
+def test_connections_are_known_by_their_account(connection, name):
+    assert account_name(connection) == name
+
+
+def test_a_placeholder_connection_is_an_account_that_does_not_show_its_value():
+    assert account_name("secret-a") == account_name("secret-a") != account_name("secret-b")
+    assert "secret" not in account_name("secret-a")
 
 
 @pytest.mark.parametrize(

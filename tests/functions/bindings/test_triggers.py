@@ -134,6 +134,14 @@ def redis_list(body):
 def redis_stream(body):
     return body
 
+@app.generic_trigger("body", type="redisListTrigger", key="todo", cardinality="many")
+def redis_batch(body):
+    pass
+
+@app.generic_trigger("body", type="brandNewTrigger", cardinality="many")
+def unknown_batch(body):
+    pass
+
 @app.generic_trigger("call", type="signalRTrigger", hubName="chat", category="messages",
                      event="say", parameterNames=["room", "text"])
 @app.blob_output("log", path="rooms/{room}", connection="")
@@ -439,6 +447,13 @@ def test_redis_message_element_and_entry(host):
     assert host.invoke("redis_list", "milk").return_value == "milk"
     entry = returned(host, "redis_stream", events.RedisMessage({"n": 1}, id="5-0"))
     assert entry == {"Id": "5-0", "Values": {"n": "1"}}
+
+
+@pytest.mark.parametrize("name", ["redis_batch", "unknown_batch"])
+def test_python_cannot_take_a_batch_of_a_type_that_has_no_converter(host, name):
+    with pytest.raises(Exception, match="collection_string") as caught:
+        host.invoke(name, ["a", "b"])
+    assert 'cardinality="one"' in notes(caught)
 
 
 def test_signalr_invocation(host):

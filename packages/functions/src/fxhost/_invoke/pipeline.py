@@ -10,6 +10,7 @@ from fxhost._errors import BindingError
 from fxhost._ids import new_guid
 from fxhost._invoke import traps
 from fxhost._invoke.binding_type import BindingType, Bound, Surroundings
+from fxhost._invoke.errors import summarise
 from fxhost._invoke.invocation import Delivery, Invocation
 from fxhost._invoke.values import Output, compact, fill
 from fxhost._stores.rules import StoreError
@@ -112,9 +113,8 @@ class Pipeline:
         if attempt:
             request.retry_context.retry_count = attempt.number
             request.retry_context.max_retry_count = attempt.max_count
-            if (error := attempt.last_error) is not None:
-                summary = f"{type(error).__name__}: {error}"
-                request.retry_context.exception.message = summary.encode(errors="replace").decode()
+            if attempt.last_error is not None:
+                request.retry_context.exception.message = summarise(attempt.last_error)
         return message
 
     def _read(self, bound: Bound, inputs: Mapping[str, object]) -> object:

@@ -9,6 +9,7 @@ from pathlib import Path
 from fxhost._app.functions import Function
 from fxhost._errors import BindingError
 from fxhost._invoke.binding_type import Bound
+from fxhost._invoke.errors import annotate
 
 
 def warn_of_overwritten(trigger: Bound, names: list[str]) -> None:
@@ -31,17 +32,19 @@ def explain(function: Function, error: BaseException) -> None:
     """Add a note to a failure that looks like a mismatch of cardinality and annotation."""
     trigger, message = function.trigger, str(error)
     if trigger.is_batch and re.search(r"'list' object|collection_(string|bytes)", message):
-        error.add_note(
+        annotate(
+            error,
             f'The trigger of {function.name!r} has cardinality="many", so Azure delivers a list, '
             f"whatever the annotation of {trigger.name!r} says. Loop over it, or use "
-            'cardinality="one".'
+            'cardinality="one".',
         )
     elif re.search(
         r"'(ServiceBusMessage|EventHubEvent|KafkaEvent)' (object is not|has no)", message
     ):
-        error.add_note(
+        annotate(
+            error,
             f"Azure delivers a list only if the trigger of {function.name!r} has "
-            f'cardinality="many", whatever the annotation of {trigger.name!r} says.'
+            f'cardinality="many", whatever the annotation of {trigger.name!r} says.',
         )
 
 

@@ -15,6 +15,7 @@ from fxhost._stores.blobs import BlobStore, container_of, put_anywhere
 from fxhost._stores.cosmos import Container
 from fxhost._stores.queue_codec import QueueCodec, as_message
 from fxhost._stores.queues import AT_ONCE
+from fxhost._stores.rules import StoreError
 from fxhost._stores.service_bus import DEAD_LETTERS, entity_path
 from fxhost.events import Blob, EventHubEvent, QueueMessage, ServiceBusMessage
 from fxhost_core.errors import suggest
@@ -103,6 +104,8 @@ class Table(_Handle):
 
     def add(self, item: Mapping[str, Any]) -> None:
         """Seed an entity, which has a `PartitionKey` and a `RowKey`."""
+        if nested := [name for name, value in item.items() if isinstance(value, dict | list)]:
+            raise StoreError(f"A table cannot hold the nested value {nested[0]!r}. Store its JSON.")
         tables = self._account().tables
         tables.ensure(self.name)
         tables.put(self.name, item, "replace")

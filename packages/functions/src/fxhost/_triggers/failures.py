@@ -3,7 +3,7 @@
 from collections.abc import Hashable
 from typing import NamedTuple
 
-from fxhost._payload import brief
+from fxhost._invoke.errors import annotate, summarise
 
 __tracebackhide__ = True
 
@@ -41,7 +41,7 @@ class Failures:
         final, self._final, self._recent = self._final, [], set()
         if final:
             error, fate = final[0]
-            error.add_note(fate)
+            annotate(error, fate)
             _list_under(error, final[1:])
             raise error
 
@@ -70,6 +70,6 @@ class Failures:
 
 def _list_under(error: BaseException, failures: list[_Failure]) -> None:
     for other in failures[:_MOST_LISTED]:
-        error.add_note(f"Also failed: {brief(other.error)}. {other.fate}")
+        annotate(error, f"Also: {other.fate}\n  {summarise(other.error)}")
     if len(failures) > _MOST_LISTED:
-        error.add_note(f"And {len(failures) - _MOST_LISTED} more: see host.invocations.")
+        annotate(error, f"And {len(failures) - _MOST_LISTED} more: see host.invocations.")

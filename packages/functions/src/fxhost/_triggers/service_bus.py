@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from fxhost._bindings import service_bus
 from fxhost._errors import BindingError
+from fxhost._invoke.errors import summarise
 from fxhost._payload import brief
 from fxhost._stores.service_bus import DEAD_LETTERS, Lock
 from fxhost._triggers.listener import Listener, at_least_one
@@ -71,7 +72,7 @@ class ServiceBusListener(Listener):
         lock.message = message = replace(
             lock.message, delivery_count=lock.message.delivery_count - 1
         )
-        description = self.trigger.settings.redact(f"{type(error).__name__}: {error}")
+        description = self.trigger.settings.redact(summarise(error))
         if self._is_dead_letters:
             self._namespace.settle(message.lock_token, "defer")
         else:

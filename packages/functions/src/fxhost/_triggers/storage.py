@@ -6,6 +6,7 @@ from datetime import timedelta
 from fxhost._app.dotnet import parse_time_span
 from fxhost._bindings import blobs, queues
 from fxhost._errors import BindingError
+from fxhost._invoke.errors import summarise
 from fxhost._invoke.values import printed
 from fxhost._payload import brief
 from fxhost._stores.queue_codec import LEASE, TIME_TO_LIVE, QueueCodec, as_message
@@ -33,7 +34,7 @@ class _Poisoner(Listener):
         account.queues.ensure(queue)
         reason = self.trigger.mask(f"{cause}, so it went to the queue {queue!r}.")
         copy = account.queues.put(queue, text)
-        summary = self.trigger.settings.redact(f"{type(error).__name__}: {error}")
+        summary = self.trigger.settings.redact(summarise(error))
         account.poison_reasons[copy.id] = f"{reason} {summary}"
         self.failures.final(error, reason, key)
 
