@@ -1,0 +1,5 @@
+import payment_gateway
+
+
+def test_refund():
+    assert payment_gateway.refund(1)
