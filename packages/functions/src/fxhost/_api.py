@@ -2,6 +2,10 @@
 
 from fxhost._app.functions import Binding as Binding
 from fxhost._app.functions import Function as Function
+from fxhost._durable.errors import DurableError as DurableError
+from fxhost._durable.errors import OrchestrationFailedError as OrchestrationFailedError
+from fxhost._durable.errors import OrchestrationLimitError as OrchestrationLimitError
+from fxhost._durable.errors import OrchestrationStuckError as OrchestrationStuckError
 from fxhost._errors import AppLoadError as AppLoadError
 from fxhost._errors import AppWarning as AppWarning
 from fxhost._errors import BindingError as BindingError
@@ -9,5 +13,10 @@ from fxhost._errors import FunctionTimeoutError as FunctionTimeoutError
 from fxhost._errors import FxhostError as FxhostError
 from fxhost._errors import RemoteError as RemoteError
 from fxhost._errors import WorkerError as WorkerError
+from fxhost._guard import BlockedConnectionError as BlockedConnectionError
 from fxhost._host import FunctionHost as FunctionHost
+from fxhost._invoke.binding_type import PayloadError as PayloadError
 from fxhost._invoke.invocation import Invocation as Invocation
+from fxhost._payload import Payload as Payload
+from fxhost._stores.rules import StoreError as StoreError
+from fxhost._triggers.scheduler import CycleError as CycleError

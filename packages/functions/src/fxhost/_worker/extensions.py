@@ -5,7 +5,7 @@ import inspect
 import logging
 import sys
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from azure.functions.extension import AppExtensionBase, ExtensionMeta, FuncExtensionBase
 
@@ -13,14 +13,30 @@ from fxhost._worker.channel import Finding
 
 RUN_IN_AZURE = sys.version_info < (3, 13)
 
+_BASES = (AppExtensionBase.__module__, FuncExtensionBase.__module__)
 _STAGES = ("post_function_load", "pre_invocation", "post_invocation")
+
+
+class _Hook(NamedTuple):
+    extension: type
+    call: Callable[..., object]
+
+    @property
+    def logger(self) -> logging.Logger:
+        return logging.getLogger(self.extension.__name__)
+
+    def __call__(self, *arguments: object) -> None:
+        try:
+            self.call(*arguments)
+        except Exception:  # Azure logs it, and carries on with the invocation.
+            self.logger.exception("A worker extension failed")
 
 
 class Extensions:
     """The hooks that one copy of an app has registered."""
 
     def __init__(self) -> None:
-        self._hooks: dict[tuple[str | None, str], list[Callable[..., object]]] = {}
+        self._hooks: dict[tuple[str | None, str], list[_Hook]] = {}
         """By function name (`None` for the whole app) and stage."""
 
     def __bool__(self) -> bool:
@@ -35,7 +51,9 @@ class Extensions:
                 self._hooks[name, stage] = _live(hooks, stage)
 
     def findings(self) -> Iterator[Finding]:
-        for kind in {_kind(hook) for hooks in self._hooks.values() for hook in hooks}:
+        for kind in {hook.extension for hooks in self._hooks.values() for hook in hooks}:
+            if kind.__module__.startswith("azure."):
+                continue  # An SDK's own, which its users can do nothing about.
             yield Finding(
                 f"The worker extension {kind.__name__} never runs: Azure ignores extensions on "
                 "Python 3.13 and later. Move its work into a decorator.",
@@ -46,11 +64,11 @@ class Extensions:
     def attach(self, name: str, directory: str, function: Any, wants_context: bool) -> Any:
         """Announce that a function has loaded, and return it wrapped in its hooks."""
         for hook in self._for(name, "post_function_load"):
-            _shielded(hook, name, directory)
+            hook(name, directory)
 
         def notify(stage: str, *arguments: object) -> None:
             for hook in self._for(name, stage):
-                _shielded(hook, logging.getLogger(_kind(hook).__name__), *arguments)
+                hook(hook.logger, *arguments)
 
         def before(arguments: dict[str, object]) -> object:
             context = arguments["context"] if wants_context else arguments.pop("context")
@@ -72,27 +90,22 @@ class Extensions:
         wrapper = asynchronous if inspect.iscoroutinefunction(function) else plain
         return functools.update_wrapper(wrapper, function)
 
-    def _for(self, name: str, stage: str) -> list[Callable[..., object]]:
+    def _for(self, name: str, stage: str) -> list[_Hook]:
         return self._hooks.get((None, stage), []) + self._hooks.get((name.lower(), stage), [])
 
 
-def _kind(hook: Any) -> type:
-    return hook.__self__ if isinstance(hook.__self__, type) else type(hook.__self__)
-
-
-def _live(hooks: object, stage: str) -> list[Callable[..., object]]:
+def _live(registered: object, stage: str) -> list[_Hook]:
     """Return the latest hook of each class that is not from another copy of some app."""
-    by_class = {_kind(hook.ext_impl): hook.ext_impl for hook in getattr(hooks, stage, ())}
-    return [
-        hook
-        for kind, hook in by_class.items()
-        if kind not in (AppExtensionBase, FuncExtensionBase)
-        and getattr(sys.modules.get(kind.__module__), kind.__name__, None) is kind
-    ]
-
-
-def _shielded(hook: Callable[..., object], *arguments: object) -> None:
-    try:
-        hook(*arguments)
-    except Exception:  # Azure logs it, and carries on with the invocation.
-        logging.getLogger(_kind(hook).__name__).exception("A worker extension failed")
+    hooks = {}
+    for name, call in getattr(registered, stage, ()):
+        function = getattr(call, "__func__", call)
+        module = sys.modules.get(function.__module__)
+        if (
+            module
+            and vars(module) is inspect.unwrap(function).__globals__
+            and function.__module__ not in _BASES
+        ):
+            owner = getattr(call, "__self__", None) or getattr(module, name, None)
+            extension = owner if isinstance(owner, type) else type(owner)
+            hooks[extension] = _Hook(extension, call)
+    return list(hooks.values())
