@@ -50,6 +50,33 @@ def test_a_failure_that_awaits_its_retry_is_raised_at_close(start):
         host.drain()
 
 
+@pytest.mark.parametrize("function", ["blob", "job"])
+def test_a_failure_is_raised_when_its_work_is_deleted_before_the_retry(start, function):
+    host = start("""
+        from azure.storage.blob import BlobClient
+        from azure.storage.queue import QueueClient
+
+        STORAGE = os.environ["AzureWebJobsStorage"]
+
+        @app.blob_trigger("blob", path="inbox/{name}", connection="")
+        def blob(blob):
+            BlobClient.from_connection_string(STORAGE, "inbox", "a").delete_blob()
+            raise ValueError("blob")
+
+        @app.queue_trigger("msg", queue_name="jobs", connection="")
+        def job(msg):
+            QueueClient.from_connection_string(STORAGE, "jobs").clear_messages()
+            raise ValueError("job")
+    """)
+    if function == "blob":
+        host.blobs.upload("inbox/a", "a")
+    else:
+        host.queue("jobs").send("a")
+    with pytest.raises(ValueError, match=function) as caught:
+        host.drain()
+    assert ("deleted" in notes(caught), names(host.invocations)) == (True, [function])
+
+
 def test_a_frozen_exception_is_raised_as_it_is(start):
     host = start("""
         import dataclasses

@@ -14,5 +14,7 @@ def annotate(error: BaseException, note: str) -> None:
 
 def summarise(error: BaseException) -> str:
     """Return an error's type and message, alike on both workers, and fit to be sent."""
-    text = str(error) if isinstance(error, RemoteError) else f"{type(error).__name__}: {error}"
+    text = type(error).__name__
+    with suppress(Exception):  # Its `__str__` is the app's code.
+        text = str(error) if isinstance(error, RemoteError) else f"{text}: {error}"
     return text[:_LONGEST_SUMMARY].encode(errors="backslashreplace").decode()

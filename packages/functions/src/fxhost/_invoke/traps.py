@@ -9,7 +9,10 @@ from pathlib import Path
 from fxhost._app.functions import Function
 from fxhost._errors import BindingError
 from fxhost._invoke.binding_type import Bound
-from fxhost._invoke.errors import annotate
+from fxhost._invoke.errors import annotate, summarise
+
+_GOT_A_LIST = re.compile(r"'list' object|collection_(string|bytes)")
+_GOT_ONE = re.compile(r"'(ServiceBusMessage|EventHubEvent|KafkaEvent)' (object is not|has no len)")
 
 
 def warn_of_overwritten(trigger: Bound, names: list[str]) -> None:
@@ -30,17 +33,15 @@ def warn_of_overwritten(trigger: Bound, names: list[str]) -> None:
 
 def explain(function: Function, error: BaseException) -> None:
     """Add a note to a failure that looks like a mismatch of cardinality and annotation."""
-    trigger, message = function.trigger, str(error)
-    if trigger.is_batch and re.search(r"'list' object|collection_(string|bytes)", message):
+    trigger, message = function.trigger, summarise(error)
+    if trigger.is_batch and _GOT_A_LIST.search(message):
         annotate(
             error,
             f'The trigger of {function.name!r} has cardinality="many", so Azure delivers a list, '
             f"whatever the annotation of {trigger.name!r} says. Loop over it, or use "
             'cardinality="one".',
         )
-    elif re.search(
-        r"'(ServiceBusMessage|EventHubEvent|KafkaEvent)' (object is not|has no)", message
-    ):
+    elif _GOT_ONE.search(message):
         annotate(
             error,
             f"Azure delivers a list only if the trigger of {function.name!r} has "

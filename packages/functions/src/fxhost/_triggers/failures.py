@@ -36,6 +36,11 @@ class Failures:
         self._retrying.pop(key, None)
         self._final.append(_Failure(error, fate))
 
+    def withdrawn(self, key: Hashable, fate: str) -> None:
+        """Make a failure final, if there was one, because its work is gone."""
+        if failure := self._retrying.get(key):
+            self.final(failure.error, fate, key)
+
     def report(self) -> None:
         """Raise the first final failure as itself, for `pytest.raises`, and list the others."""
         final, self._final, self._recent = self._final, [], set()

@@ -24,10 +24,8 @@ class ServiceBusListener(Listener):
         self._has_sessions = trigger.flag("isSessionsEnabled")
         batch_size = option("extensions.serviceBus.maxMessageBatchSize", at_least_one, 1000)
         self._size = batch_size if trigger.binding.is_batch else 1
-        by_default = (
-            option("extensions.serviceBus.autoCompleteMessages", str.lower, "true") == "true"
-        )
-        self._completes = trigger.flag("autoCompleteMessages", by_default)
+        default = option("extensions.serviceBus.autoCompleteMessages", str.lower, "true")
+        self._completes = trigger.flag("autoCompleteMessages", default == "true")
         self._errors: dict[object, BaseException] = {}
 
     def backlog(self) -> int:
@@ -37,9 +35,8 @@ class ServiceBusListener(Listener):
         locks = self._namespace.receive(self._path, self._size)
         sessions: dict[str | None, list[Lock]] = {}
         for lock in filter(self._admit, locks):
-            sessions.setdefault(lock.message.session_id if self._has_sessions else None, []).append(
-                lock
-            )
+            session = lock.message.session_id if self._has_sessions else None
+            sessions.setdefault(session, []).append(lock)
         for batch in sessions.values():
             messages = [lock.message for lock in batch]
             error = self.run(messages if self.trigger.binding.is_batch else messages[0])
@@ -69,9 +66,8 @@ class ServiceBusListener(Listener):
         return True
 
     def _give_up(self, lock: Lock, error: BaseException, reason: str) -> None:
-        lock.message = message = replace(
-            lock.message, delivery_count=lock.message.delivery_count - 1
-        )
+        deliveries = lock.message.delivery_count - 1  # This one did not happen.
+        lock.message = message = replace(lock.message, delivery_count=deliveries)
         description = self.trigger.settings.redact(summarise(error))
         if self._is_dead_letters:
             self._namespace.settle(message.lock_token, "defer")
@@ -80,7 +76,7 @@ class ServiceBusListener(Listener):
                 message.lock_token, "dead_letter", reason=reason, description=description
             )
         fate = (
-            f"The message {brief(message.body)} is a dead letter after {message.delivery_count} "
+            f"The message {brief(message.body)} is a dead letter after {deliveries} "
             f"deliveries to {self.name!r}: {reason}"
         )
         self.failures.final(error, fate, self._key(lock))

@@ -65,6 +65,10 @@ class QueueListener(_Poisoner):
                 # The app itself may have deleted or updated the message, and then Azure lets it be.
                 if error.code not in ("MessageNotFound", "PopReceiptMismatch", "QueueNotFound"):
                     raise
+                if error.status == 404:
+                    self.failures.withdrawn(
+                        message.id, f"{self.name!r} failed on a deleted message."
+                    )
         return len(received)
 
     def _handle(self, message: StoredMessage) -> None:
@@ -74,10 +78,8 @@ class QueueListener(_Poisoner):
             self.failures.recovered(message.id)
             self._delete(message)
         else:
-            attempts = f"attempt {message.dequeue_count}"
-            self._retry(
-                message, error, f"The message {brief(body)} failed {attempts} in {self.name!r}"
-            )
+            cause = f"The message {brief(body)} failed attempt {message.dequeue_count}"
+            self._retry(message, error, f"{cause} in {self.name!r}")
 
     def _retry(self, message: StoredMessage, error: BaseException, cause: str) -> None:
         if self._can_poison and message.dequeue_count >= self._most:
@@ -134,11 +136,14 @@ class BlobListener(_Poisoner):
         if not self._waiting:
             return 0
         path, attempt = self._waiting.popleft()
-        blob = self._blobs.get(path)
-        # A first attempt needs a version that has not fired, and a later one the version that did.
-        if not blob or (self._receipts.get(path) == blob.etag) == (attempt == 1):
+        key = self, path
+        if not (blob := self._blobs.get(path)):
+            self.failures.withdrawn(key, f"{self.name!r} failed on a blob that is now deleted.")
             return 1
-        self._receipts[path], key = blob.etag, (self, path)
+        # A first attempt needs a version that has not fired, and a later one the version that did.
+        if (self._receipts.get(path) == blob.etag) == (attempt == 1):
+            return 1
+        self._receipts[path] = blob.etag
         if (error := self.run(blob)) is None:
             self.failures.recovered(key)
             return 1
