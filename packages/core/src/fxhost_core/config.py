@@ -9,6 +9,9 @@ from typing import Any, NamedTuple
 from fxhost_core.errors import ConfigError, suggest
 
 FILE_NAME = "testconfig.toml"
+MAX_CHARACTERS = 1_000_000
+MAX_DAYS = 20
+"""The longest duration. Operating systems cannot wait much longer in one call."""
 
 _SECONDS = {
     **dict.fromkeys(["ms", "mil", "mils", "millisecond", "milliseconds"], 0.001),
@@ -28,6 +31,8 @@ class HostConfig(NamedTuple):
     launch_timeout: float = 60.0
     per_test_timeout: float = 60.0
     idle_timeout: float = 900.0
+    fork: bool = True
+    """False starts each generation as a new process, as on Windows and macOS."""
 
 
 class AppConfig(NamedTuple):
@@ -55,7 +60,7 @@ class Config(NamedTuple):
 def find_config(start: Path) -> Config:
     """Read the nearest `testconfig.toml` at or above `start`. With none, `start` is the root."""
     for folder in (start, *start.parents):
-        if (file := folder / FILE_NAME).is_file():
+        if os.path.isfile(file := folder / FILE_NAME):
             return read_config(file)
     return Config(root=start)
 
@@ -64,12 +69,16 @@ def read_config(file: Path) -> Config:
     """Read one file, or raise `ConfigError` with what is wrong in it."""
     import tomllib
 
-    file = file.absolute()
+    file = Path(os.path.abspath(file))
     try:
-        fields = _table("", tomllib.loads(file.read_text(encoding="utf-8-sig")), _TOP)
-    except UnicodeDecodeError as error:
-        raise ConfigError(f"{file} is not UTF-8 text. Save it as UTF-8.") from error
-    except (OSError, ValueError) as error:
+        # A setting such as `VERSION = 1.10` is to reach the app as it was written.
+        document = tomllib.loads(read_text(file, MAX_CHARACTERS), parse_float=str)
+        fields = _table("", document, _TOP)
+    except tomllib.TOMLDecodeError as error:
+        raise ConfigError(f"{file} is not valid TOML: {error}.") from error
+    except RecursionError:
+        raise ConfigError(f"{file}: its values are nested too deeply.") from None
+    except ValueError as error:
         raise ConfigError(f"{file}: {error}") from error
     config = Config(root=file.parent, file=file, **fields)
     python = config.test_host.python
@@ -79,6 +88,22 @@ def read_config(file: Path) -> Config:
     return config
 
 
+def read_text(file: Path, most: int) -> str:
+    """Read up to `most` characters that a user saved, or raise `ValueError` with the cause."""
+    try:
+        with file.open(encoding="utf-8-sig") as stream:
+            text = stream.read(most + 1)
+    except UnicodeDecodeError:
+        raise ValueError("it is not UTF-8 text. Save it as UTF-8.") from None
+    except OSError as error:
+        raise ValueError(f"it cannot be read: {error.strerror}.") from error
+    if len(text) > most:
+        raise ValueError(f"it is longer than the limit of {most:,} characters.")
+    if "\0" in text:
+        raise ValueError("it holds NUL characters, as UTF-16 text does. Save it as UTF-8.")
+    return text
+
+
 def parse_duration(text: str) -> float:
     """Return the seconds in text such as `90s` or `1.5h`, or raise `ValueError`."""
     match = re.fullmatch(r"(\d+(?:\.\d*)?|\.\d+) ?([a-z]+)", text.strip().lower())
@@ -86,7 +111,10 @@ def parse_duration(text: str) -> float:
         raise ValueError(
             f"{text!r} is not a duration: write a number above 0 and a unit, as in 90s"
         )
-    return float(match[1]) * _SECONDS[match[2]]
+    seconds = float(match[1]) * _SECONDS[match[2]]
+    if seconds > MAX_DAYS * _SECONDS["d"]:
+        raise ValueError(f"{text!r} is longer than the limit of {MAX_DAYS} days")
+    return seconds
 
 
 _Reader = Callable[[str, Any], Any]
@@ -117,8 +145,20 @@ _list = _of_type(list, 'a list, such as ["a", "b"]')
 _mapping = _of_type(dict, "a table")
 
 
-def _texts(key: str, value: object) -> tuple[str, ...]:
-    return tuple(_text(f"each item of {key}", item) for item in _list(key, value))
+def _path(key: str, value: object) -> object:
+    if re.search(r"[\x00-\x1f]", _text(key, value)):
+        raise ValueError(
+            f"{key} holds a control character: between double quotes, a backslash starts an "
+            "escape. Write paths with forward slashes."
+        )
+    return value
+
+
+def _each(read: _Reader) -> _Reader:
+    return lambda key, value: tuple(read(f"each item of {key}", it) for it in _list(key, value))
+
+
+_texts = _each(_text)
 
 
 def _duration(key: str, value: object) -> float:
@@ -131,10 +171,12 @@ def _duration(key: str, value: object) -> float:
 def _settings(key: str, value: object) -> dict[str, str]:
     settings = {}
     for name, item in _mapping(key, value).items():
+        if not name or "=" in name or "\0" in name or (isinstance(item, str) and "\0" in item):
+            raise ValueError(f"{name!r} in [{key}] cannot be put in the environment.")
         if isinstance(item, dict):  # TOML reads `AzureWebJobs.tick.Disabled = true` as tables.
             nested = _settings(f"{key}.{name}", item)
             settings.update({f"{name}.{rest}": text for rest, text in nested.items()})
-        elif isinstance(item, int | float):
+        elif isinstance(item, int):
             settings[name] = str(item).lower()
         else:
             settings[name] = _text(f"{key}.{name}", item)
@@ -142,20 +184,21 @@ def _settings(key: str, value: object) -> dict[str, str]:
 
 
 _HOST: dict[str, _Reader] = {
-    "python": _text,
+    "python": _path,
     "force_launch": _flag,
     "launch_timeout": _duration,
     "per_test_timeout": _duration,
     "idle_timeout": _duration,
+    "fork": _flag,
 }
 _APP: dict[str, _Reader] = {
-    "path": _text,
+    "path": _path,
     "settings": _settings,
     "allow_hosts": lambda key, value: ("*",) if value == "*" else _texts(key, value),
 }
 _TOP: dict[str, _Reader] = {
     "testing_framework": _text,
-    "test_paths": _texts,
+    "test_paths": _each(_path),
     "engine_args": _texts,
     "options": _mapping,
     "test_host": lambda key, value: HostConfig(**_table(key, value, _HOST)),

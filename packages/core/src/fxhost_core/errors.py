@@ -48,13 +48,17 @@ class EngineError(FxhostError):
 
 def suggest(name: str, known: Iterable[str]) -> str:
     """Return the sentences that follow "unknown name": the nearest valid ones, and the choice."""
-    from difflib import get_close_matches
-
-    names = {candidate.lower(): candidate for candidate in sorted(known)}
+    names = sorted(set(known))
     if not names:
         return "There are none."
-    nearest = get_close_matches(name.lower(), names)
-    hint = f"Did you mean {' or '.join(repr(names[key]) for key in nearest)}? " if nearest else ""
-    shown = list(names.values())[:20]
-    more = f" and {len(names) - len(shown)} more" if len(names) > len(shown) else ""
-    return f"{hint}Choose from: {', '.join(shown)}{more}."
+    more = f" and {len(names) - 20} more" if len(names) > 20 else ""
+    return f"{nearest(name, names)}Choose from: {', '.join(names[:20])}{more}."
+
+
+def nearest(name: str, known: Iterable[str]) -> str:
+    """Return "Did you mean 'x'? ", or nothing if no known name is like `name`."""
+    from difflib import get_close_matches
+
+    names = {candidate.lower(): candidate for candidate in known}
+    close = get_close_matches(name.lower(), names)
+    return f"Did you mean {' or '.join(repr(names[key]) for key in close)}? " if close else ""

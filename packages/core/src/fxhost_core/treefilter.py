@@ -1,10 +1,10 @@
 """The language of `--treenode-filter`, which selects leaves by their path and their traits.
 
-    filter = "/" expr { "/" expr }
-    expr   = term { "|" term }
-    term   = factor { "&" factor }
-    factor = pattern [ "[" cond "]" ] | "(" [ "!" ] expr ")"
-    cond   = pattern ( "=" | "!=" ) pattern | conds in parentheses, joined as factors are
+filter = "/" expr { "/" expr }
+expr   = term { "|" term }
+term   = factor { "&" factor }
+factor = pattern [ "[" cond "]" ] | "(" [ "!" ] expr ")"
+cond   = pattern ( "=" | "!=" ) pattern | conds in parentheses, joined as factors are
 """
 
 import re

@@ -1,0 +1,1 @@
+"""What a person sees: results, progress, listings and errors."""
