@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from fxhost import AppWarning, BindingError, FxhostError, events
+from fxhost import AppWarning, BindingError, FxhostError, Payload, events
 from tests.functions.bindings.conftest import NOW, names, notes, seen
 
 APP = """
@@ -405,7 +405,7 @@ def test_sql_and_mysql_changes(host):
 def test_kafka_event_arrives_in_its_envelope(host):
     event = events.KafkaEvent("v", key="k", offset=5, partition=2, headers={"h": "x"})
     facts = seen(host.invoke("kafka", event))
-    assert events.Payload(facts.pop("body")).json()["Value"] == "v"
+    assert Payload(facts.pop("body")).json()["Value"] == "v"
     assert facts == {
         "key": "k",
         "offset": 5,

@@ -52,6 +52,9 @@ class Clock:
         alarm = Alarm(callback)
         if when < END_OF_TIME:
             with self._lock:
+                # Most are for a message's lease, and are cancelled before the next is set.
+                if self._waiting and self._waiting[-1][2].callback is None:
+                    self._waiting.pop()
                 heapq.heappush(self._waiting, (when, next(self._order), alarm))
         return alarm
 

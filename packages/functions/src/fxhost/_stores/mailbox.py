@@ -61,6 +61,8 @@ class Mailbox(Generic[T]):
 
     def remove(self, key: str) -> None:
         self._withdraw(self._slots.pop(key))
+        if self._hidden and self._hidden[-1][1] == key:
+            self._hidden.pop()
 
     def count_visible(self) -> int:
         while self._hidden and self._hidden[0][0] <= self._clock.now:
