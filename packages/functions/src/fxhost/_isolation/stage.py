@@ -4,6 +4,7 @@ A process has one environment, one `sys.modules` and one working directory. Each
 scene of its own, and the one on stage is that of the host which was last started or used.
 """
 
+import atexit
 import os
 import threading
 from collections.abc import Callable, Iterator, Mapping
@@ -123,6 +124,14 @@ def set_backdrop(scene: Scene | None) -> None:
     if scene:
         scene.put_up()
     _stage.backdrop = scene
+
+
+@atexit.register
+def _clear_stage() -> None:
+    # Left to the collector, props would be taken down after the interpreter has dismantled `sys`.
+    if _stage.current:
+        _stage.current.take_down()
+    set_backdrop(None)
 
 
 def inherited_environment() -> dict[str, str]:
