@@ -20,7 +20,7 @@ from fxhost._invoke.delivery import deliver
 from fxhost._invoke.invocation import Delivery, Invocation
 from fxhost._invoke.pipeline import Attempt, Pipeline
 from fxhost._payload import as_body
-from fxhost._stores.accounts import Accounts
+from fxhost._sdk.service import StorageService
 from fxhost._triggers.listener import Listener
 from fxhost._triggers.scheduler import Scheduler
 from fxhost._triggers.timers import refuse_long_journey
@@ -49,11 +49,12 @@ class Services:
         """Set up what the app may already use while it is imported."""
         self.settings = app.settings
         self.clock = Clock(now)
-        self.accounts = Accounts(app.settings, self.clock)
+        self.storage = StorageService(app, self.clock)
+        self.accounts = self.storage.accounts
         self.types = dict(BINDING_TYPES)
         self.pipeline = Pipeline(self.types, Surroundings(app.settings, self.clock, self.accounts))
         self.scheduler = Scheduler(self.clock, self.pipeline.invocations)
-        self.uplink: dict[str, Service] = {}
+        self.uplink: dict[str, Service] = self.storage.uplink
         self.webhooks: dict[str, Webhook] = {}
         """By the lower-case name that follows `/runtime/webhooks/`."""
         self._functions: Mapping[str, Function] = {}
@@ -70,6 +71,7 @@ class Services:
         """Begin to serve the functions that passed every check."""
         self._functions = functions
         self.pipeline.worker = worker
+        self.storage.catch_up()
         self.webhooks["eventgrid"] = partial(answer_event_grid, functions, self.pipeline)
         if any(map(is_durable, functions.values())):
             from fxhost._durable.hub import Hub
@@ -127,6 +129,7 @@ class Services:
         self.pipeline.inputs.clear()
         for account in self.accounts:
             account.reset()
+        self.storage.restore()
         self._listen()
         self.scheduler.failures.close()
 
@@ -135,6 +138,7 @@ class Services:
         self.scheduler.is_closed = True
         if self.task_hub:
             self.task_hub.close()
+        self.storage.close()
         self.scheduler.failures.close()
 
     def _listen(self) -> None:

@@ -19,13 +19,14 @@ from fxhost._bindings import (
 )
 from fxhost._invoke.binding_type import BindingType, Place, Signal
 from fxhost._invoke.pipeline import OTHER
+from fxhost._sdk import deferred
 from fxhost._triggers.feeds import ChangeFeedListener, EventHubListener
 from fxhost._triggers.service_bus import ServiceBusListener
 from fxhost._triggers.storage import BlobListener, QueueListener
 from fxhost._triggers.timers import TimerListener
 
 _QUEUE = BindingType(place=Place("queues", queues.name), required=("queueName",))
-_BLOB = BindingType(place=Place("blobs", blobs.container), required=("path",))
+_BLOB = BindingType(place=Place("blobs", blobs.container), required=("path",), defer=deferred.blob)
 _BUS = BindingType(place=Place("service_bus", service_bus.name, "ServiceBus"))
 _HUB = BindingType(place=Place("event_hubs", event_hubs.name, "EventHub"))
 _COSMOS = BindingType(place=Place("cosmos", cosmos.name, "CosmosDB"), required=("databaseName",))
@@ -84,6 +85,7 @@ BINDING_TYPES = {
         deliver_many=service_bus.deliver_many,
         listener=ServiceBusListener,
         check=service_bus.check,
+        defer=deferred.service_bus,
     ),
     "eventhub": replace(_HUB, write=event_hubs.write),
     "eventhubtrigger": replace(
@@ -93,6 +95,7 @@ BINDING_TYPES = {
         deliver=event_hubs.deliver,
         deliver_many=event_hubs.deliver_many,
         listener=EventHubListener,
+        defer=deferred.event_hub,
         retries=True,
     ),
     "eventgrid": BindingType(write=event_grid.write),

@@ -2,7 +2,7 @@
 
 import threading
 from bisect import bisect_left
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Protocol
@@ -42,6 +42,18 @@ class BlobStore(Protocol):
 
 
 @dataclass
+class Extras:
+    """What only the SDK sees of a blob."""
+
+    md5: str | None = None
+    """`None` until it is worked out. Empty for a blob that has none."""
+    blocks: Sequence[tuple[str, int]] = ()
+    """The ids and sizes of those that it was put together from."""
+    copy: Mapping[str, str] = field(default_factory=dict)
+    """The headers that describe the copy which made it."""
+
+
+@dataclass
 class Container:
     etag: str
     last_modified: datetime
@@ -50,6 +62,10 @@ class Container:
     """By path."""
     index: list[str] | None = None
     """The paths in order, kept between listings until one is added or removed."""
+    public_access: str | None = None
+    extras: dict[str, Extras] = field(default_factory=dict)
+    staged: dict[str, dict[str, bytes]] = field(default_factory=dict)
+    """Blocks that await their list, by path and id."""
 
 
 class MemoryBlobs:
@@ -91,7 +107,10 @@ class MemoryBlobs:
         container = self._containers.get(container_of(path))
         return container.blobs.get(path) if container else None
 
-    def put(self, blob: Blob, *, quiet: bool = False) -> Blob:
+    def extras(self, path: str) -> Extras:
+        return self.container(container_of(path)).extras[path]
+
+    def put(self, blob: Blob, *, quiet: bool = False, extras: Extras | None = None) -> Blob:
         name, now = check_path(blob.path), self._clock.now
         with self.lock:
             container = self.container(name)
@@ -103,6 +122,7 @@ class MemoryBlobs:
                 created_on=earlier.created_on if earlier else now,
                 last_modified=now,
             )
+            container.extras[blob.path] = extras or Extras()
             if not earlier:
                 container.index = None
             if not quiet:
@@ -114,6 +134,8 @@ class MemoryBlobs:
             container = self.container(container_of(path))
             if not container.blobs.pop(path, None):
                 raise StoreError(f"The blob {path!r} does not exist.", 404, "BlobNotFound")
+            del container.extras[path]
+            container.staged.pop(path, None)
             container.index = None
 
     def scan(self, container: str, prefix: str = "", start: str = "") -> Iterator[Blob]:

@@ -100,7 +100,7 @@ class MemoryQueues:
         time_to_live: timedelta | None = None,
     ) -> StoredMessage:
         """Add a message. With no `time_to_live` it never expires."""
-        _check_size(text)
+        check_size(text)
         after = self._clock.after
         expires = None if time_to_live is None else after(time_to_live)
         message = StoredMessage(
@@ -137,7 +137,7 @@ class MemoryQueues:
         with self._lock:
             message = self._held(queue, id, pop_receipt)
             if text is not None:
-                _check_size(text)
+                check_size(text)
                 message = message._replace(text=text)
             return self._hide(self._find(queue).mailbox, message, hide_for)
 
@@ -183,7 +183,7 @@ class MemoryQueues:
         return message.expires is None or message.expires > self._clock.now
 
 
-def _check_size(text: str) -> None:
+def check_size(text: str) -> None:
     if (size := len(text.encode())) > MOST_BYTES:
         raise StoreError(
             f"The message takes {size:,} bytes on the wire, and a storage queue allows "

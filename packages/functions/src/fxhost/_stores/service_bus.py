@@ -44,7 +44,6 @@ class Namespace:
     def reset(self) -> None:
         self.locks: dict[str, Lock] = {}
         """Those not yet settled, by token."""
-        self.session_states: dict[str, bytes] = {}
         self._entities: dict[str, Mailbox[ServiceBusMessage]] = {}
         self._subscriptions: dict[str, list[str]] = {}
         self._numbers = itertools.count(1)

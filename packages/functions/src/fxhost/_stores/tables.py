@@ -2,7 +2,8 @@
 
 import re
 import threading
-from collections.abc import Mapping
+from bisect import bisect_left
+from collections.abc import Iterator, Mapping
 from datetime import datetime
 from typing import Any, Literal, NamedTuple, Protocol
 
@@ -50,6 +51,8 @@ class TableStore(Protocol):
 class _Table(NamedTuple):
     name: str
     rows: dict[tuple[str, str], Row]
+    index: list[tuple[str, str]]
+    """The keys in order, kept between queries. Empty once one is added or removed."""
 
 
 class MemoryTables:
@@ -61,13 +64,8 @@ class MemoryTables:
         self._tables: dict[str, _Table] = {}
 
     def ensure(self, table: str) -> None:
-        if not _NAME.fullmatch(table):
-            raise StoreError(
-                f"{table!r} is not a valid table name. Use 3 to 63 letters and digits, "
-                "with a letter first.",
-                code="InvalidResourceName",
-            )
-        self._tables.setdefault(table.lower(), _Table(table, {}))
+        check_table(table)
+        self._tables.setdefault(table.lower(), _Table(table, {}, []))
 
     def exists(self, table: str) -> bool:
         return table.lower() in self._tables
@@ -92,7 +90,7 @@ class MemoryTables:
     def put(
         self, table: str, entity: Mapping[str, Any], mode: Mode, if_match: str | None = None
     ) -> Row:
-        key = _key(entity, "PartitionKey"), _key(entity, "RowKey")
+        key = keys_of(entity)
         with self._lock:
             rows = self._rows(table)
             earlier = self.get(table, *key, if_match) if if_match else rows.get(key)
@@ -103,6 +101,8 @@ class MemoryTables:
             kept = earlier.entity if earlier and mode == "merge" else {}
             merged = {**kept, **{name: v for name, v in entity.items() if v is not None}}
             _check_size(merged)
+            if not earlier:
+                self._tables[table.lower()].index.clear()
             rows[key] = Row(merged, f"W/{new_etag()}", self._clock.now)
             return rows[key]
 
@@ -110,13 +110,21 @@ class MemoryTables:
         with self._lock:
             self.get(table, partition_key, row_key, if_match)
             del self._rows(table)[partition_key, row_key]
+            self._tables[table.lower()].index.clear()
 
     def query(self, table: str, filter: str = "") -> list[Row]:
+        return list(self.scan(table, filter))
+
+    def scan(self, table: str, filter: str, start: tuple[str, str] = ("", "")) -> Iterator[Row]:
+        """Yield the rows that pass a filter, in order, from the keys `start` on."""
         passes = parse_filter(filter)
         with self._lock:
-            rows = self._rows(table).copy()
-        keys = [k for k, row in rows.items() if passes({**row.entity, "Timestamp": row.timestamp})]
-        return [rows[key] for key in sorted(keys)]
+            rows, index = self._rows(table), self._tables[table.lower()].index
+            index += [] if index else sorted(rows)
+            keys = index[bisect_left(index, start) :]
+        for key in keys:
+            if (row := rows.get(key)) and passes({**row.entity, "Timestamp": row.timestamp}):
+                yield row
 
     def reset(self) -> None:
         self._tables = {}
@@ -125,6 +133,19 @@ class MemoryTables:
         if found := self._tables.get(table.lower()):
             return found.rows
         raise StoreError(f"The table {table!r} does not exist.", 404, "TableNotFound")
+
+
+def check_table(table: str) -> None:
+    if not _NAME.fullmatch(table):
+        raise StoreError(
+            f"{table!r} is not a valid table name. Use 3 to 63 letters and digits, "
+            "with a letter first.",
+            code="InvalidResourceName",
+        )
+
+
+def keys_of(entity: Mapping[str, Any]) -> tuple[str, str]:
+    return _key(entity, "PartitionKey"), _key(entity, "RowKey")
 
 
 def _key(entity: Mapping[str, Any], name: str) -> str:

@@ -1,0 +1,123 @@
+"""Storage settings, rewritten to lead to the host, and the addresses that clients make of them."""
+
+import re
+from collections.abc import Mapping
+from typing import NamedTuple
+from urllib.parse import unquote, urlsplit
+
+from fxhost._guard import NOWHERE
+from fxhost_core.errors import ConfigError
+
+EMBEDDED = "embedded"
+SERVICES = ("blob", "queue", "table")
+DEVELOPMENT_ACCOUNT = "devstoreaccount1"
+DEVELOPMENT_KEY = (
+    "Eby8vdM02xNOcqFlqUwJPLlmEtlCDXJ1OUzFT50uSRZ6IFsuFq2UVErCz4I6tq/K1SZFPTOtr/KBHBeksoGMGw=="
+)
+"""The emulator's key, which Microsoft publishes. It opens no real account."""
+
+UNSET = "fxhost:"
+"""Before an account's name, in place of a connection whose setting is missing or a placeholder."""
+
+_DEFAULT = "AzureWebJobsStorage"
+_SUFFIX = f"core.windows.net{NOWHERE}"
+_DEVELOPMENT_PORTS = dict(zip((10000, 10001, 10002), SERVICES, strict=True))
+_CONNECTION_STRING = re.compile(
+    r"(?i)(?:^|;)\s*(?:UseDevelopmentStorage|AccountName|(?:Blob|Queue|Table)Endpoint)\s*="
+)
+_SERVICE_URI = re.compile(r"(?i)(?:__|:)(blob|queue|table|)ServiceUri$")
+_HOST = re.compile(
+    r"([a-z0-9]+)(?:-secondary)?\.(?:privatelink\.)?(blob|queue|table|dfs|file)"
+    r"\.core\.(?:windows\.net|usgovcloudapi\.net|chinacloudapi\.cn)(?:\.invalid)?"
+)
+
+
+class Target(NamedTuple):
+    """What a URL names in a storage account."""
+
+    host: str
+    account: str
+    service: str
+    path: str
+    """Decoded, with no slash in front."""
+
+
+def locate(url: str) -> Target | None:
+    """Read the address of an Azure account, or of the emulator on its usual ports."""
+    parts = urlsplit(url)
+    host, path = parts.hostname or "", unquote(parts.path).removeprefix("/")
+    if found := _HOST.fullmatch(host):
+        return Target(host, found[1], found[2], path)
+    account, _, path = path.partition("/")
+    if host in ("127.0.0.1", "localhost") and account == DEVELOPMENT_ACCOUNT:
+        service = _DEVELOPMENT_PORTS.get(parts.port or 0)
+        return Target(host, account, service, path) if service else None
+    return None
+
+
+def storage_settings(environment: Mapping[str, str], storage: str) -> dict[str, str]:
+    """Return the settings to add or replace, so that storage connections lead to `storage`.
+
+    Each keeps its account's name, and loses its key and its host. So whatever is not a client of
+    the SDK, such as a subprocess, gets nowhere with it.
+    """
+    emulator = None if storage == EMBEDDED else emulator_connection_string(storage)
+    changes = {}
+    for name, value in environment.items():
+        if is_connection_string(value):
+            changes[name] = emulator or connection_string(_account(value))
+        elif (uri := _SERVICE_URI.search(name)) and (target := locate(value) or uri[1]):
+            service = target.service if isinstance(target, Target) else target.lower()
+            changes[name] = f"https://{_account({'serviceUri': value})}.{service}.{_SUFFIX}"
+    section = (f"{_DEFAULT}__".lower(), f"{_DEFAULT}:".lower())
+    if not any(name.lower().startswith(section) for name in environment):
+        changes.setdefault(_DEFAULT, emulator or connection_string(DEVELOPMENT_ACCOUNT))
+    return changes
+
+
+def named_accounts(environment: Mapping[str, str]) -> set[str]:
+    """Return the accounts that settings name, in any of the forms that a binding can use."""
+    return {
+        _account(value if is_connection_string(value) else {name.rpartition("__")[2]: value})
+        for name, value in environment.items()
+        if is_connection_string(value)
+        or _SERVICE_URI.search(name)
+        or name.lower().endswith("__accountname")
+    }
+
+
+def is_connection_string(value: str) -> bool:
+    return "=" in value and bool(_CONNECTION_STRING.search(value))
+
+
+def connection_string(account: str) -> str:
+    """Return one that leads to an account of the host, and nowhere else."""
+    return (
+        f"DefaultEndpointsProtocol=https;AccountName={account};AccountKey={DEVELOPMENT_KEY};"
+        f"EndpointSuffix={_SUFFIX}"
+    )
+
+
+def emulator_connection_string(storage: object) -> str:
+    """Return the `storage` option with its endpoints spelled out."""
+    if not isinstance(storage, str) or not is_connection_string(storage):
+        raise ConfigError(
+            f'storage must be "{EMBEDDED}" or a connection string for Azurite, such as '
+            '"UseDevelopmentStorage=true".'
+        )
+    if "usedevelopmentstorage" not in storage.lower():
+        return storage
+    endpoints = "".join(
+        f";{service.title()}Endpoint=http://127.0.0.1:{port}/{DEVELOPMENT_ACCOUNT}"
+        for port, service in _DEVELOPMENT_PORTS.items()
+    )
+    return (
+        f"DefaultEndpointsProtocol=http;AccountName={DEVELOPMENT_ACCOUNT};"
+        f"AccountKey={DEVELOPMENT_KEY}{endpoints}"
+    )
+
+
+def _account(connection: str | Mapping[str, str]) -> str:
+    from fxhost._stores.accounts import account_name
+
+    return re.sub(r"[^a-z0-9]", "", account_name(connection)) or DEVELOPMENT_ACCOUNT
