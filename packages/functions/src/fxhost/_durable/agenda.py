@@ -40,8 +40,8 @@ class Agenda:
         self.rounds = 0
         self.halted = False
         """A limit was reached. Only a test that asks again runs more."""
-        self.recent: deque[object] = deque(maxlen=8)
-        """Who ran last, for the report of a limit."""
+        self.recent: deque[str] = deque(maxlen=8)
+        """The names of those that ran last, for the report of a limit."""
         self._ready: deque[Work] = deque()
         self._later: list[tuple[datetime, int, Alarm, Work]] = []
         self._order = itertools.count()
@@ -90,7 +90,7 @@ class Agenda:
 
     def check_steps(self, since: int) -> None:
         if self.rounds - since >= self.limits.steps:
-            names = ", ".join(dict.fromkeys(map(str, self.recent)))
+            names = ", ".join(dict.fromkeys(map(repr, self.recent)))
             raise self.halt(f"{names} kept going", "steps")
 
     def halt(self, what: str, limit: str) -> OrchestrationLimitError:

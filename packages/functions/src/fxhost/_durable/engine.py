@@ -19,6 +19,7 @@ from fxhost._errors import warn
 
 __tracebackhide__ = True
 
+_LONGEST_KEY = 1024
 _TICK = timedelta(microseconds=1)
 
 
@@ -126,7 +127,7 @@ class Engine:
                 self.wake(instance)
 
     def _replay(self, instance: Instance) -> None:
-        self.agenda.recent.append(instance)
+        self.agenda.recent.append(instance.name)
         if instance.replays >= self.agenda.limits.replays:
             instance.replays = 0
             raise self.agenda.halt(f"{instance} kept going", "replays")
@@ -140,7 +141,8 @@ class Engine:
         instance.history += [*new, *decision.commands]
         instance.updated = self._clock.now
         instance.waits, instance.hints = decision.waits, decision.hints
-        instance.custom_status = decision.custom_status or instance.inherited_status
+        if decision.custom_status or not (decision.ending and decision.ending.failure):
+            instance.custom_status = decision.custom_status or instance.inherited_status
         for command in decision.commands:
             self.dispatch(instance, command)
         if decision.timers is not None:
@@ -190,6 +192,8 @@ class Engine:
         try:
             if command.target.startswith("@"):
                 raise BadRequest("An id that starts with @ is an entity's.")
+            if len(command.target) > _LONGEST_KEY:
+                raise BadRequest("Its id is too long for Azure to store. Is the nesting endless?")
             self.begin(command.target, start, Caller(parent, command))
         except DurableError as error:
             failure = Failure(describe(command), "", str(error), fatal=True)

@@ -35,9 +35,6 @@ class EntityRecord:
     """What came from others while it was locked."""
     awake: bool = False
 
-    def __str__(self) -> str:
-        return f"entity {self.id}"
-
 
 class Orchestrations(Protocol):
     """What entities need of the engine."""
@@ -93,7 +90,7 @@ class Entities:
             self._agenda.soon(partial(self._serve, record))
 
     def _serve(self, record: EntityRecord) -> None:
-        self._agenda.recent.append(record)
+        self._agenda.recent.append(record.id)
         try:
             for _ in range(len(record.queue)):
                 event, sender = message = record.queue.popleft()

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from datetime import datetime
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -22,6 +23,8 @@ from fxhost._durable.instance import Instance
 from fxhost._durable.management import Management
 from fxhost._durable.reports import Reporter
 from fxhost._durable.router import ROOT, Exchange, Links
+from fxhost._invoke.binding_type import Bound
+from fxhost._triggers.timers import refuse_long_journey
 
 if TYPE_CHECKING:
     from fxhost._services import Services
@@ -40,7 +43,7 @@ class Hub:
         self._notes: dict[str, object] = {}
         self._keeps_failures = False
         self.reset()
-        services.types |= binding_types(lambda _: self._client_binding)
+        services.types |= binding_types(self._bind_client)
         services.scheduler.sources.append(self)
         services.webhooks["durabletask"] = self._answer_link
         services.uplink |= {
@@ -82,34 +85,41 @@ class Hub:
 
     def complete(self, instance_id: str) -> Instance:
         """Run the whole app until an instance has finished, and raise unless it completed."""
-        first = self.agenda.rounds
+        scheduler, first = self._services.scheduler, self.agenda.rounds
         with self._keeping_failures():
-            self._services.scheduler.drain()
-            while not self.management.find(instance_id).finished:
-                self._skip_time(instance_id, first)
+            scheduler.drain()
+            for moment in self._moments(instance_id, first):
+                scheduler.advance_to(moment)
         with self.agenda.lock:
             instance = self.management.seen(self.management.find(instance_id))
             if instance.status is not Status.COMPLETED:
                 raise self.engine.reporter.failed(instance)
             return instance
 
-    def _skip_time(self, instance_id: str, first_round: int) -> None:
-        """Go to the next moment that could matter. The app's own timers never end, so do not."""
-        clock = self._services.clock
-        with self.agenda.lock:
-            family = self.management.family(self.management.find(instance_id))
-            due = clock.next_due
-            if due is None or not (self.agenda.next_due or clock.has_one_off_alarms):
-                raise self.engine.reporter.stuck(family)
-            if self.agenda.next_due is None:
-                self.agenda.rounds += 1  # So that a retry with no end also meets the limit.
-            try:
-                self.agenda.check_steps(first_round)
-            except OrchestrationLimitError as limit:
-                if any(member.sleeping for member in family):
-                    raise
-                raise self.engine.reporter.stuck(family) from limit
-        self._services.scheduler.advance_to(due)
+    def _moments(self, instance_id: str, first_round: int) -> Iterator[datetime]:
+        """Yield each next moment at which anything is due, until the instance has finished."""
+        clock, horizon = self._services.clock, None
+        while not (instance := self.management.find(instance_id)).finished:
+            with self.agenda.lock:
+                due, timer = clock.next_due, self.agenda.next_due
+                # The app's timer functions never run out, so they are no reason to go on.
+                if due is None or not (timer or clock.has_one_off_alarms):
+                    raise self.engine.reporter.stuck(self.management.family(instance))
+                if timer is None:
+                    self.agenda.rounds += 1  # So that a retry with no end also meets the limit.
+                self._check_steps(instance, first_round)
+            if timer and timer not in (due, horizon):
+                refuse_long_journey(self._services.scheduler.listeners, horizon := timer)
+            yield due
+
+    def _check_steps(self, instance: Instance, first_round: int) -> None:
+        try:
+            self.agenda.check_steps(first_round)
+        except OrchestrationLimitError as limit:
+            family = self.management.family(instance)
+            if any(member.sleeping for member in family):
+                raise
+            raise self.engine.reporter.stuck(family) from limit  # It is others that go on.
 
     @contextmanager
     def _keeping_failures(self) -> Iterator[None]:
@@ -138,6 +148,14 @@ class Hub:
         text = self._services.settings.option(f"{_OPTIONS}.{name}", str, default)
         is_setting = text.startswith("%") and text.endswith("%")
         return (self._services.settings.get(text[1:-1]) or default) if is_setting else text
+
+    def _bind_client(self, client: Bound) -> str:
+        if client.text("taskHub").lower() not in ("", self._links.task_hub.lower()):
+            client.warn(
+                f"names a task hub that is not the {_OPTIONS}.hubName of host.json. Here it "
+                "reaches the app's own hub, but in Azure this app would not run what it starts."
+            )
+        return self._client_binding
 
     @cached_property
     def _client_binding(self) -> str:

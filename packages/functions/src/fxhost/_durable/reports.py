@@ -76,6 +76,8 @@ def _standing(instance: Instance) -> Iterator[str]:
         yield "is suspended"
     if awaited := [*(f"event {name!r}" for name in instance.waits), *map(describe, instance.open)]:
         yield f"awaits {_listed(awaited)}"
+    elif instance.status is Status.RUNNING:
+        yield "has yielded what never completes: None, a signal, or on 2.x task_all([])"
     raised = dict.fromkeys(repr(e.name) for e in instance.history if e.kind is Kind.RAISED)
     if instance.waits and raised:
         yield f"has so far been sent {_listed(list(raised))}"

@@ -58,15 +58,6 @@ class Links:
         }
 
 
-class _Word(str):
-    """A part of a path, which matches a pattern whatever its case."""
-
-    __hash__ = str.__hash__
-
-    def __eq__(self, other: object) -> bool:
-        return self.lower() == str(other).lower()
-
-
 class Exchange:
     """One request, and the ways of answering it."""
 
@@ -86,38 +77,35 @@ class Exchange:
     def respond(self) -> httpx2.Response:
         path = self._request.url.raw_path.decode().partition("?")[0][len(ROOT) :]
         try:
-            return self._route([_Word(unquote(part)) for part in path.split("/") if part])
+            return self._route(*(unquote(part) for part in path.split("/") if part))
         except tuple(_REFUSALS) as error:
             body = {"Message": str(error), "ExceptionMessage": str(error), "StackTrace": ""}
             body["ExceptionType"] = "System.InvalidOperationException"
             return _json(_REFUSALS[type(error)], body)
 
-    def _route(self, path: list[_Word]) -> httpx2.Response:
-        match (self._request.method, *path):
-            case ("POST", "orchestrators", str(name), *rest) if len(rest) <= 1:
-                return self._start(str(name), "".join(rest))
+    def _route(self, collection: str = "", *path: str) -> httpx2.Response:
+        match (self._request.method, collection.lower(), *path):
+            case ("POST", "orchestrators", _) | ("POST", "orchestrators", _, _):
+                return self._start(*path)
             case ("GET", "instances"):
                 return self._list()
-            case ("GET", "instances", str(id_)):
-                return self._status(self._management.poll(str(id_), self._run_app))
-            case ("DELETE", "instances", *rest) if len(rest) <= 1:
-                return self._purge("".join(rest))
-            case ("POST", "instances", str(id_), "restart"):
-                return self._restart(str(id_))
-            case ("POST", "instances", str(id_), *rest):
-                self._command(str(id_), rest)
-                return httpx2.Response(202)
-            case ("GET" | "POST", "entities", str(name), *rest) if len(rest) <= 1:
-                return self._entity(entity_id(name, "".join(rest)))
+            case ("GET", "instances", _):
+                return self._status(self._management.poll(path[0], self._run_app))
+            case ("DELETE", "instances") | ("DELETE", "instances", _):
+                return self._purge(*path)
+            case ("POST", "instances", _, _, *_):
+                return self._command(*path)
+            case ("GET" | "POST", "entities", _) | ("GET" | "POST", "entities", _, _):
+                return self._entity(*path)
         raise self._no_such_api()
 
-    def _command(self, instance_id: str, path: list[Any]) -> None:
+    def _command(self, instance_id: str, verb: str, *rest: str) -> httpx2.Response:
         reason = self._options.get("reason")
-        match path:
-            case ["raiseEvent", name]:
+        match (verb.lower(), *rest):
+            case ["raiseevent", _]:
                 if "application/json" not in self._request.headers.get("content-type", "").lower():
                     raise BadRequest("Only application/json request content is supported.")
-                self._management.raise_event(instance_id, str(name), self._body())
+                self._management.raise_event(instance_id, rest[0], self._body())
             case ["terminate"]:
                 self._management.terminate(instance_id, reason and json.dumps(reason))
             case ["suspend"]:
@@ -126,10 +114,13 @@ class Exchange:
                 self._management.resume(instance_id, reason)
             case ["rewind"]:
                 self._management.rewind(instance_id)
+            case ["restart"]:
+                return self._restart(instance_id)
             case _:
                 raise self._no_such_api()
+        return httpx2.Response(202)
 
-    def _start(self, name: str, instance_id: str) -> httpx2.Response:
+    def _start(self, name: str, instance_id: str = "") -> httpx2.Response:
         self._management.engine.catalog.find(Role.ORCHESTRATOR, name)
         version = self._options.get("version")
         return self._accept(
@@ -165,7 +156,7 @@ class Exchange:
         headers = {_CONTINUATION: quote(last)} if last else {}
         return _json(200, [self._describe(instance) for instance in found], headers)
 
-    def _purge(self, instance_id: str) -> httpx2.Response:
+    def _purge(self, instance_id: str = "") -> httpx2.Response:
         if instance_id:
             instances = [self._management.read(instance_id)]
         elif (query := self._query()).created_from is None:
@@ -174,7 +165,8 @@ class Exchange:
             raise NotFound("No orchestration fits the query.")
         return _json(200, {"instancesDeleted": self._management.purge(instances)})
 
-    def _entity(self, id_: str) -> httpx2.Response:
+    def _entity(self, name: str, key: str = "") -> httpx2.Response:
+        id_ = entity_id(name, key)
         if self._request.method == "POST":
             self._management.signal(id_, self._options.get("op", ""), self._body(), None)
             return httpx2.Response(202)

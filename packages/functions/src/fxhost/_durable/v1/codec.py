@@ -88,8 +88,8 @@ class JsonCodec:
             player.carried,
             player.open,
             player.waits,
-            hints=(_BEHIND,) if ahead else (),
-            warnings=list(_warnings(instance, player)),
+            (_BEHIND,) if ahead else (),
+            list(_warnings(instance, player)),
         )
 
     def operate(

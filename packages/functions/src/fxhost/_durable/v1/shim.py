@@ -20,8 +20,6 @@ async def _send(method: str, original: Hook, url: str, *arguments: Any, **option
     body = b"" if data is None else json.dumps(data).encode()
     status, content = await uplink.acall(HTTP, method, url, body)
     answer = json.loads(content or "null")
-    if method == "GET" and status == 404:
-        answer = None
     return [status, "" if answer is None and method == "GET" else answer]
 
 

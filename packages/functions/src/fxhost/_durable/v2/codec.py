@@ -23,7 +23,10 @@ Fields = dict[str, Any]
 
 STATUSES = {status: getattr(pb, f"ORCHESTRATION_STATUS_{status.name}") for status in Status}
 
-_EMPTY_GROUP = "It awaits no task at all. In the 2.x SDK, task_all([]) never completes."
+_ENDED_EARLY = (
+    "On replay it ended before a step that it took when it first ran. The SDK reports nothing, "
+    "and in Azure the instance would stay running."
+)
 
 
 class ProtobufCodec:
@@ -56,13 +59,11 @@ class ProtobufCodec:
                 failure = _failure(callee.source, end.failureDetails, note.error)
                 origin = _origin(end.failureDetails, [*instance.history, *new])
                 ending.failure = replace(failure, origin=origin)
-        if note.divergence and not ending:
-            # The replay returned sooner than its history allows, and the SDK then reports nothing.
-            failure = Failure(callee.source, "NonDeterminismError", note.divergence, "", note.error)
+        if note.failed and not ending:
+            failure = Failure(callee.source, "NonDeterminismError", _ENDED_EARLY)
             ending = Event(Kind.COMPLETED, now, failure=failure)
-        idle = not (commands or note.waits or instance.open)
-        status, hints = optional(reply, "customStatus"), (_EMPTY_GROUP,) if idle else ()
-        return Decision(commands, ending, status, carried, note.timers, note.waits, hints)
+        status = optional(reply, "customStatus")
+        return Decision(commands, ending, status, carried, note.timers, note.waits)
 
     def operate(
         self, callee: Callee, state: str | None, operation: Event, now: datetime

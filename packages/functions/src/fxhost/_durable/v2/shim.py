@@ -27,29 +27,12 @@ class Note:
 
     waits: tuple[str, ...] = ()
     timers: frozenset[int] | None = None
-    divergence: str = ""
-    """How the replay departed from its history."""
+    failed: bool = False
     error: BaseException | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         # The app's exception stays in its own process.
-        return Note, (self.waits, self.timers, self.divergence)
-
-
-class RpcError(grpc.RpcError):
-    """A refusal, as a gRPC channel would raise it."""
-
-    def __init__(self, code: str, details: str) -> None:
-        super().__init__(code, details)
-
-    def code(self) -> grpc.StatusCode:
-        return grpc.StatusCode[self.args[0]]
-
-    def details(self) -> str:
-        return str(self.args[1])
-
-    def __str__(self) -> str:
-        return ": ".join(self.args)
+        return Note, (self.waits, self.timers, self.failed)
 
 
 @dataclass
@@ -75,7 +58,9 @@ class _Method:
 
     def _read(self, code: str, content: bytes) -> Any:
         if code != "OK":
-            raise RpcError(code, content.decode())
+            # This is also the `RpcError` that the blocking client expects.
+            none = grpc.aio.Metadata()
+            raise grpc.aio.AioRpcError(grpc.StatusCode[code], none, none, content.decode())
         return self.response_deserializer(content)
 
 
@@ -125,15 +110,14 @@ def _set_failed(original: Hook, context: Any, error: object) -> object:
 
 
 def _get_actions(original: Hook, context: Any) -> object:
-    from durabletask.task import NonDeterminismError, TimerTask
+    from durabletask.task import TimerTask
 
     error = vars(context).get(_ERROR)
     # The SDK may be used with no host, and a later one may keep its state under other names.
     with contextlib.suppress(WorkerError, AttributeError):
         pending = context._pending_tasks.items()
         timers = frozenset(id_ for id_, task in pending if isinstance(task, TimerTask))
-        divergence = str(error) if isinstance(error, NonDeterminismError) else ""
-        note = Note(tuple(context._pending_events), timers, divergence, error)
+        note = Note(tuple(context._pending_events), timers, error is not None, error)
         uplink.call(NOTE, context.instance_id, note)
     return original(context)
 

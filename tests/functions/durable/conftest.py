@@ -1,0 +1,62 @@
+import uuid
+from datetime import UTC, datetime
+from importlib.metadata import version
+from pathlib import Path
+
+import pytest
+
+from fxhost import FunctionHost, RemoteError
+
+APP = Path(__file__).parent / "app"
+NOW = datetime(2020, 1, 1, 12, tzinfo=UTC)
+V2 = not version("azure-functions-durable").startswith("1.")
+
+only_v1 = pytest.mark.skipif(V2, reason="is about azure-functions-durable 1.x")
+only_v2 = pytest.mark.skipif(not V2, reason="is about azure-functions-durable 2.x")
+
+
+def pytest_itemcollected(item):
+    for noise in (
+        ".* loose-mode object_hook",
+        r".* is deprecated; use",
+        ".* df_loads was called",
+        "Potential duplicate Task",
+    ):
+        item.add_marker(pytest.mark.filterwarnings(f"ignore:{noise}"))
+
+
+@pytest.fixture(scope="module")
+def app():
+    return APP
+
+
+@pytest.fixture(scope="module", params=["memory", "process"])
+def shared_host(request, app):
+    with FunctionHost(app, worker=request.param, now=NOW) as host:
+        yield host
+
+
+@pytest.fixture
+def host(shared_host):
+    yield shared_host
+    shared_host.reset()
+
+
+@pytest.fixture
+def run(host):
+    """`run(name, input)` returns an orchestration's result."""
+    return lambda name, input=None: host.durable.start(name, input).result()
+
+
+def job(succeeds_on):
+    """Return an input for the activity `flaky`."""
+    return {"key": uuid.uuid4().hex, "succeeds_on": succeeds_on}
+
+
+def calls(host, name):
+    return [invocation for invocation in host.invocations if invocation.function == name]
+
+
+def type_name(error):
+    """Return the name of the app's exception, on either worker."""
+    return error.type_name if isinstance(error, RemoteError) else type(error).__name__
