@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from benchmarks.harness import Row, race
@@ -71,16 +72,20 @@ def rows(folder: Path) -> Iterator[Row]:
     large = {engine: write_suite(folder, engine, files=250, tests=20) for engine in HEADS}
     root = large["pytest"]
     listing, collecting = ("fxhost", "--list-tests", "json"), ("pytest", "--collect-only", "-q")
-    for caches, cold, target in (("cold", True, 2), ("warm", False, 1 / 1.1)):
-        ours, theirs = race(
-            command(root, *listing, cold=cold), command(root, *collecting, cold=cold), rounds=3
-        )
+    for caches, rounds, target in (("cold", 1, 2), ("warm", 3, 1 / 1.1)):
+        calls = [command(root, *args, cold=caches == "cold") for args in (listing, collecting)]
+        ours, theirs = race(*calls, rounds=rounds)
         yield Row(f"List 5,000 tests, {caches} caches", ours, " ".join(collecting), theirs, target)
 
-    for engine, args in (("pytest", ("pytest", "-q")), ("ward", ("ward",))):
-        root = large[engine]
-        ours, theirs = race(command(root, "fxhost"), command(root, *args), rounds=2)
-        yield Row(f"Run 5,000 {engine} tests", ours, " ".join(args), theirs, 1)
+    with hosts_stopped(root):
+        resident, launching, theirs = race(
+            command(root, "fxhost", resident=True),
+            command(root, "fxhost"),
+            command(root, "pytest", "-q"),
+            rounds=2,
+        )
+    yield Row("Run 5,000 tests", resident, "pytest -q", theirs, 1)
+    yield Row("Run 5,000 tests in CI, with no resident host", launching, "pytest -q", theirs, 1)
 
     for engine, root in large.items():
         yield one_uid(engine, root, write_suite(folder, engine, files=1, tests=10))
@@ -97,12 +102,18 @@ def rows(folder: Path) -> Iterator[Row]:
 
 def one_uid(engine: str, large: Path, small: Path) -> Row:
     args = ("fxhost", "--filter-uid", UIDS[engine])
-    try:
+    with hosts_stopped(large, small):
         ours, theirs = race(*(command(root, *args, resident=True) for root in (large, small)))
-    finally:
-        for root in (large, small):
-            command(root, "fxhost", "--stop-host", resident=True)()
     return Row(f"One {engine} uid among 5,000 tests", ours, "one among 10", theirs, 1 / 1.2)
+
+
+@contextmanager
+def hosts_stopped(*roots: Path) -> Iterator[None]:
+    try:
+        yield
+    finally:
+        for root in roots:
+            command(root, "fxhost", "--stop-host", resident=True)()
 
 
 def once(call: Callable[[], None]) -> float:
