@@ -101,7 +101,10 @@ class Options:
     minimum_expected_tests = value(values.count, "N", "Exit with 9 if fewer tests run.")
     zero_tests_policy = choice("allow-skipped|strict", "Under strict, all skipped exits with 8.")
     ignore_exit_code = Option(
-        values.exit_codes, "CODES", 'Turn these codes, as in "8;9", into 0.', default=frozenset()
+        values.exit_codes,
+        "CODES",
+        'Turn these codes, as in "8;9", into 0.',
+        default=frozenset[int](),
     )
 
     output = choice("normal|detailed", "Under detailed, show passed tests too.")

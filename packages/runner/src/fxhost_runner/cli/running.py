@@ -51,7 +51,7 @@ def run(invocation: Invocation, interrupts: Interrupts) -> Summary:
 
 def watch(invocation: Invocation, interrupts: Interrupts) -> ExitCode:
     """Run now and after every save. Each run reads `testconfig.toml` anew."""
-    from fxhost_runner import watch
+    from fxhost_runner.watch import watch as watch_files
 
     def run_once(request: RunRequest) -> Summary:
         try:
@@ -65,7 +65,7 @@ def watch(invocation: Invocation, interrupts: Interrupts) -> ExitCode:
             raise KeyboardInterrupt
         return summary
 
-    return watch.watch(invocation.request, run_once)
+    return watch_files(invocation.request, run_once)
 
 
 def _plan_reports(invocation: Invocation, folder: ResultsFolder) -> "list[Report]":
