@@ -18,7 +18,8 @@ only_v2 = pytest.mark.skipif(not V2, reason="is about azure-functions-durable 2.
 def pytest_itemcollected(item):
     for noise in (
         ".* loose-mode object_hook",
-        r".* is deprecated; use",
+        ".* legacy Python v1 programming model",
+        ".* is deprecated; use",
         ".* df_loads was called",
         "Potential duplicate Task",
     ):

@@ -202,7 +202,7 @@ def test_a_failed_signal_is_raised_once(host):
 
 
 def test_drain_raises_a_failure_that_nobody_has_seen(host):
-    host.durable.start("call", ["charge", 1])
+    assert host.durable.start("call", ["charge", 1]).custom_status is None
     with pytest.raises(OrchestrationFailedError, match="card 1"):
         host.drain()
     host.durable.start("call", ["charge", 2])

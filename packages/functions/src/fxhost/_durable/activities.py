@@ -77,10 +77,9 @@ class Activities:
             invocation = self._catalog.run(function, delivery)
         duration = stub.duration if stub else timedelta()
         if invocation.error:
-            source = ("the stub of " if stub else "") + self._catalog.source(
-                Role.ACTIVITY, task.name
-            )
-            return Result(None, Failure.of(source, invocation.error), duration)
+            source = self._catalog.source(Role.ACTIVITY, task.name)
+            failure = Failure.of(f"the stub of {source}" if stub else source, invocation.error)
+            return Result(None, failure, duration)
         return Result(json.dumps(invocation.return_value), None, duration)
 
     def _run_stub(self, function: Function, stub: Stub, text: str) -> Invocation:

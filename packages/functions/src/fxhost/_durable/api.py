@@ -38,7 +38,10 @@ class Orchestration:
 
     @property
     def custom_status(self) -> Any:
-        return loads(self._read().custom_status)
+        with self._hub.agenda.lock:
+            self._hub.management.catch_up()  # Unlike `_read`, this shows nobody a failure.
+            text = self._hub.management.find(self.id).custom_status
+        return loads(text)
 
     @property
     def history(self) -> History:

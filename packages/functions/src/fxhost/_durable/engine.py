@@ -168,9 +168,8 @@ class Engine:
 
     def _continue(self, instance: Instance, ending: Event, carried: list[Event]) -> None:
         version = ending.version or instance.start.version
-        start = Event(
-            Kind.STARTED, self._clock.now, -1, instance.name, ending.data, version=version
-        )
+        now = self._clock.now
+        start = Event(Kind.STARTED, now, name=instance.name, data=ending.data, version=version)
         instance.abandon_commands()
         instance.skew = _skew_after(instance, start)
         instance.start, instance.execution = start, uuid.uuid4().hex
