@@ -21,7 +21,9 @@ export class Interpreters {
 
   static async create(): Promise<Interpreters> {
     type Api = { environments?: Environments } | undefined;
-    const api = await vscode.extensions.getExtension<Api>("ms-python.python")?.activate();
+    const extension = vscode.extensions.getExtension<Api>("ms-python.python");
+    // The editor reports an extension that fails to start, and the other sources still work.
+    const api = await extension?.activate().then(undefined, () => undefined);
     return new Interpreters(api?.environments);
   }
 

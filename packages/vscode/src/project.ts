@@ -6,7 +6,7 @@ import type { Interpreters } from "./interpreters";
 import { listTests } from "./listing";
 import { oneAtATime } from "./one-at-a-time";
 import { Server } from "./server";
-import { Tree } from "./tree";
+import { pathInside, Tree } from "./tree";
 
 /** Saving several files, or switching branch, counts as one change. */
 const QUIET_MILLISECONDS = 100;
@@ -14,7 +14,8 @@ const SOURCE = /\.(py|toml|ini|cfg)$/i;
 
 /** Whether a relative path leads into a tool's folder, such as `.venv` or `.python_packages`. */
 export function isVendored(relativePath: string): boolean {
-  return /(^|\/)(\.[^/]+|__pycache__|node_modules|site-packages)\//.test(relativePath);
+  const folders = relativePath.split(/[\\/]/).slice(0, -1);
+  return folders.some((name) => /^(\..+|__pycache__|node_modules|site-packages)$/.test(name));
 }
 
 export class Project {
@@ -74,9 +75,8 @@ export class Project {
   }
 
   private notice(uri: vscode.Uri, matters: (uri: vscode.Uri) => boolean): void {
-    const prefix = `${this.folder.path}/`;
-    if (!uri.path.startsWith(prefix) || isVendored(uri.path.slice(prefix.length))) return;
-    if (!matters(uri)) return;
+    const name = pathInside(this.folder.fsPath, uri.fsPath);
+    if (!name || isVendored(name) || !matters(uri)) return;
     clearTimeout(this.quiet);
     this.quiet = setTimeout(() => {
       this.changed.fire();

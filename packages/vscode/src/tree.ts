@@ -55,13 +55,13 @@ export class Tree {
   }
 
   hasItemsIn(folder: vscode.Uri): boolean {
-    return [...this.items.values()].some((item) => item.uri?.path.startsWith(`${folder.path}/`));
+    return [...this.items.values()].some(({ uri }) => uri && pathInside(folder.fsPath, uri.fsPath));
   }
 
   /** Python follows links in a path, and the editor knows a file only by the path it opened. */
   fileUri(file: string): vscode.Uri {
-    const inside = file.startsWith(this.realFolder + path.sep);
-    return vscode.Uri.file(inside ? this.folder.fsPath + file.slice(this.realFolder.length) : file);
+    const name = pathInside(this.realFolder, file);
+    return vscode.Uri.file(name ? path.join(this.folder.fsPath, name) : file);
   }
 
   private uriOf(entry: Entry): vscode.Uri | undefined {
@@ -75,6 +75,11 @@ export class Tree {
   private create(entry: Entry): vscode.TestItem {
     return this.controller.createTestItem(entry.uid, "", this.uriOf(entry));
   }
+}
+
+/** A file's path from a folder, if it is in that folder. */
+export function pathInside(folder: string, file: string): string | undefined {
+  return file.startsWith(folder + path.sep) ? file.slice(folder.length + 1) : undefined;
 }
 
 export function childrenOf(item: vscode.TestItem): vscode.TestItem[] {

@@ -203,7 +203,7 @@ step("traits are tags", async () => {
   await filter.click();
   await editor.page.keyboard.insertText("@fxhost:slow ");
   await eventually(async () =>
-    assert.match(await editor.tree(), /^orders.*\n +tests.*\n +test_stock.py.*\n.*stocktaking.*$/),
+    assert.deepEqual((await editor.tree()).match(/test_\w+(?= |$)/gm), ["test_stocktaking"]),
   );
   await editor.page.keyboard.press("Control+A");
   await editor.page.keyboard.press("Delete");

@@ -144,6 +144,9 @@ class Client:
             self._received.append(message)
         return message
 
+    def has_answer(self, id):
+        return any(message.get("id") == id for message in self._received)
+
     def answer(self, id):
         response = self.wait_for(lambda message: "method" not in message and message["id"] == id)
         run_id, ours, others = self._run_ids.pop(id, ""), [], []
