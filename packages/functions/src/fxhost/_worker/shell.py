@@ -9,7 +9,7 @@ import os
 import threading
 import traceback
 from collections.abc import Callable, Coroutine, Iterable
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import suppress
 from contextvars import Context, copy_context
 from functools import partial
 from pathlib import Path
@@ -23,6 +23,7 @@ from fxhost._worker.channel import PLACE, Finding, LogSink, Reply, running_invoc
 from fxhost._worker.loop import AppLoop, off_loop
 from fxhost._worker.runtime import DECORATORS, FOLDERS, Runtime, end_lifespan, is_asgi
 from fxhost._worker.streaming import serve_request
+from fxhost._worker.uplink import thread_slot
 
 __tracebackhide__ = True
 
@@ -40,7 +41,7 @@ class Shell:
         self._sinks: dict[str, LogSink] = {}
         self._loaded: set[str] = set()
         self._extensions = extensions.Extensions()
-        self._thread_limit: AbstractContextManager[object] = nullcontext()
+        self._thread_limit: threading.Semaphore | None = None
         if (count := os.environ.get("PYTHON_THREADPOOL_THREAD_COUNT", "")).isdecimal():
             self._thread_limit = threading.Semaphore(int(count) or 1000)
 
@@ -168,6 +169,9 @@ class Shell:
 
     def _call_plain(self, call: Callable[[], Any]) -> Any:
         asyncio.set_event_loop(None)  # The thread may have served another app.
+        if self._thread_limit is None:
+            return call()
+        thread_slot.set(self._thread_limit)
         with self._thread_limit:
             return call()
 

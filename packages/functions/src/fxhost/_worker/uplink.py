@@ -5,6 +5,9 @@ in the memory worker, and over its private socket from a worker process.
 """
 
 from collections.abc import Callable, Mapping
+from contextvars import ContextVar, copy_context
+from functools import partial
+from threading import Semaphore
 from typing import Any
 
 from fxhost._errors import WorkerError
@@ -16,6 +19,9 @@ Service = Callable[..., Any]
 services: Mapping[str, Service] = {}
 """Those of the host that now has this process. Empty when none has."""
 
+thread_slot: ContextVar[Semaphore | None] = ContextVar("thread_slot", default=None)
+"""What the calling function holds, if `PYTHON_THREADPOOL_THREAD_COUNT` sets a limit."""
+
 
 def call(service: str, *arguments: object) -> Any:
     """Call one of the host's services, and return what it returns or raise what it raises."""
@@ -23,9 +29,15 @@ def call(service: str, *arguments: object) -> Any:
         serve = services[service]
     except KeyError:
         raise WorkerError(f"The app needs a running FunctionHost for {service}.") from None
-    return serve(*arguments)
+    if (slot := thread_slot.get()) is None:
+        return serve(*arguments)
+    slot.release()  # The host may run other functions before it answers.
+    try:
+        return serve(*arguments)
+    finally:
+        slot.acquire()
 
 
 async def acall(service: str, *arguments: object) -> Any:
     """Call a service without blocking the running loop."""
-    return await off_loop(lambda: call(service, *arguments))
+    return await off_loop(partial(copy_context().run, call, service, *arguments))
