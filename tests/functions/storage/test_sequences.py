@@ -67,32 +67,37 @@ class Blobs(Session):
 
     def do_list(self, key, text, n):
         found = self.client.list_blobs(key[: n % 3], include="metadata", results_per_page=n + 1)
-        return [(b.name, b.size, b.metadata, b.content_settings.content_md5) for b in found]
+        return [(b.name, b.size, b.metadata or {}, b.content_settings.content_md5) for b in found]
 
 
 class Queues(Session):
+    """Azure promises no order, and Azurite moves an updated message back, so none is compared."""
+
     kind, create = QueueClient, "create_queue"
 
+    def unique(self, text):
+        return f"{len(self.versions)}{text}"
+
     def do_create(self, key, text, n):
-        self.note(self.client.send_message(f"{key}{text}", visibility_timeout=600 * (n == 3)))
+        self.note(self.client.send_message(self.unique(text), visibility_timeout=600 * (n == 3)))
 
     def do_receive(self, key, text, n):
-        found = list(self.client.receive_messages(max_messages=n + 1, visibility_timeout=600))
+        found = self.client.receive_messages(messages_per_page=n + 1, visibility_timeout=600)
+        found = sorted(found, key=lambda message: message.content)
         self.versions += found
         return [(message.content, message.dequeue_count) for message in found]
 
     def do_update(self, key, text, n):
-        if self.versions:
-            held = self.versions[n % len(self.versions)]
-            self.note(self.client.update_message(held, content=key, visibility_timeout=n % 2 * 600))
+        held = self.versions[-1 - n % len(self.versions)]
+        changes = {"content": self.unique(text), "visibility_timeout": 600 * (key == "a")}
+        self.note(self.client.update_message(held, **changes))
 
     def do_delete(self, key, text, n):
-        if self.versions:
-            self.client.delete_message(self.versions[n % len(self.versions)])
+        self.client.delete_message(self.versions[-1 - n % len(self.versions)])
 
     def do_list(self, key, text, n):
         count = self.client.get_queue_properties().approximate_message_count
-        return count, [(m.content, m.dequeue_count) for m in self.client.peek_messages(32)]
+        return count, sorted((m.content, m.dequeue_count) for m in self.client.peek_messages(32))
 
 
 class Tables(Session):

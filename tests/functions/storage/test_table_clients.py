@@ -33,7 +33,9 @@ def test_tables_are_created_listed_and_deleted(connect, name):
     with Refusal(ResourceExistsError, "TableAlreadyExists"):
         service.create_table(name)
     assert [t.name for t in service.query_tables(f"TableName eq '{name}'")] == [name]
-    found = service.query_tables(f"TableName ge '{name}'", results_per_page=1)
+    found = service.query_tables(
+        f"TableName ge '{name}' and TableName le '{name}z'", results_per_page=1
+    )
     assert [t.name for t in found] == [name, f"{name}b"]
     service.delete_table(name)
     with Refusal(ResourceNotFoundError, "TableNotFound"):

@@ -115,7 +115,8 @@ def _work_under(guard: AllowList | None, work: Callable[..., Any], /, *a: Any, *
 
 
 def _judge_request_line(connection: Any, method: str, url: str, *_: Any, **__: Any) -> None:
-    if url.lower().startswith(("http://", "https://", "ftp://")):
+    is_serializer = connection.host == "fakehost"  # azure-core writes the parts of a batch so.
+    if url.lower().startswith(("http://", "https://", "ftp://")) and not is_serializer:
         judge(urlsplit(url).hostname or "", via=connection.host)
 
 

@@ -154,10 +154,9 @@ def copy_blob(accounts: Accounts, blobs: MemoryBlobs, request: Request) -> Reply
     blob = replace(source, path=request.path, metadata=request.metadata or source.metadata)
     extras = replace(store.extras(source.path), copy={})
     if "x-ms-blob-type" in request.headers:
-        given = _described(request, b"", source.content_type)
-        blob = replace(
-            blob, content_type=given.content_type, headers={**blob.headers, **given.headers}
-        )
+        inherits = request.headers.get("x-ms-copy-source-blob-properties") != "false"
+        given = _described(request, source.bytes, source if inherits else None)
+        blob = replace(given, metadata=blob.metadata)
         return Reply(201, _version(_write(blobs, request, blob, extras)))
     extras.copy = {
         "x-ms-copy-id": new_guid(),
@@ -257,14 +256,16 @@ def _check_conditions(request: Request, found: Blob | Container | None, prefix: 
         raise StoreError(f"{request.path!r} has not changed.", status, code)
 
 
-def _described(request: Request, data: bytes, content_type: str = Blob.content_type) -> Blob:
+def _described(request: Request, data: bytes, model: Blob | None = None) -> Blob:
+    """Return a blob with the request's content settings, laid over those of `model`."""
+    model = model or Blob()
     given = {name: request.headers.get(f"x-ms-blob-{name.lower()}") for name in CONTENT_SETTINGS}
     return Blob(
         data,
         path=request.path,
-        content_type=request.headers.get("x-ms-blob-content-type") or content_type,
+        content_type=request.headers.get("x-ms-blob-content-type") or model.content_type,
         metadata=request.metadata,
-        headers={name: value for name, value in given.items() if value},
+        headers={**model.headers, **{name: value for name, value in given.items() if value}},
     )
 
 

@@ -44,13 +44,17 @@ class Target(NamedTuple):
 
 def locate(url: str) -> Target | None:
     """Read the address of an Azure account, or of the emulator on its usual ports."""
-    parts = urlsplit(url)
-    host, path = parts.hostname or "", unquote(parts.path).removeprefix("/")
+    try:
+        parts = urlsplit(url)
+        host, port = parts.hostname or "", parts.port or 0
+    except ValueError:
+        return None
+    path = unquote(parts.path).removeprefix("/")
     if found := _HOST.fullmatch(host):
         return Target(host, found[1], found[2], path)
     account, _, path = path.partition("/")
     if host in ("127.0.0.1", "localhost") and account == DEVELOPMENT_ACCOUNT:
-        service = _DEVELOPMENT_PORTS.get(parts.port or 0)
+        service = _DEVELOPMENT_PORTS.get(port)
         return Target(host, account, service, path) if service else None
     return None
 
@@ -64,10 +68,11 @@ def storage_settings(environment: Mapping[str, str], storage: str) -> dict[str, 
     emulator = None if storage == EMBEDDED else emulator_connection_string(storage)
     changes = {}
     for name, value in environment.items():
+        if name.startswith("AZURITE"):
+            continue  # It is for tests to pass as `storage`.
         if is_connection_string(value):
             changes[name] = emulator or connection_string(_account(value))
-        elif (uri := _SERVICE_URI.search(name)) and (target := locate(value) or uri[1]):
-            service = target.service if isinstance(target, Target) else target.lower()
+        elif service := _service_of_uri(name, value):
             changes[name] = f"https://{_account({'serviceUri': value})}.{service}.{_SUFFIX}"
     section = (f"{_DEFAULT}__".lower(), f"{_DEFAULT}:".lower())
     if not any(name.lower().startswith(section) for name in environment):
@@ -115,6 +120,14 @@ def emulator_connection_string(storage: object) -> str:
         f"DefaultEndpointsProtocol=http;AccountName={DEVELOPMENT_ACCOUNT};"
         f"AccountKey={DEVELOPMENT_KEY}{endpoints}"
     )
+
+
+def _service_of_uri(name: str, value: str) -> str | None:
+    """Services other than storage, such as SignalR, have a plain `__serviceUri` too."""
+    if not (found := _SERVICE_URI.search(name)):
+        return None
+    target = locate(value)
+    return target.service if target else found[1].lower()
 
 
 def _account(connection: str | Mapping[str, str]) -> str:

@@ -72,7 +72,7 @@ _FEATURES = {
 _UNKNOWN_HEADER = re.compile(
     r"x-ms-(?!(?:version|date|client-request-id|meta|range|range-get-content-md5|delete-snapshots"
     r"|blob-(?:type|public-access|cache-control|content-(?!length)\w+)|source-if-(?!tags)[\w-]+"
-    r"|copy-source|copy-source-authorization|requires-sync)$)"
+    r"|copy-source(?:-authorization|-blob-properties)?|requires-sync)$)"
 )
 _UNKNOWN_QUERIES = ("snapshot", "versionid", "deletetype", "startFrom", "endBefore")
 _METADATA_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")

@@ -126,7 +126,8 @@ def names_asked_for(request: Request, names: Iterable[str]) -> list[str]:
 
 
 def listed_metadata(request: Request, metadata: Mapping[str, str]) -> Xml | None:
-    return elements(metadata) if "metadata" in request.query.get("include", "") else None
+    is_wanted = "metadata" in request.query.get("include", "")
+    return elements(metadata) if is_wanted and metadata else None
 
 
 def metadata_headers(metadata: Mapping[str, str]) -> dict[str, str]:

@@ -51,7 +51,7 @@ class TableStore(Protocol):
 class _Table(NamedTuple):
     name: str
     rows: dict[tuple[str, str], Row]
-    index: list[tuple[str, str]]
+    order: list[tuple[str, str]]
     """The keys in order, kept between queries. Empty once one is added or removed."""
 
 
@@ -102,7 +102,7 @@ class MemoryTables:
             merged = {**kept, **{name: v for name, v in entity.items() if v is not None}}
             _check_size(merged)
             if not earlier:
-                self._tables[table.lower()].index.clear()
+                self._tables[table.lower()].order.clear()
             rows[key] = Row(merged, f"W/{new_etag()}", self._clock.now)
             return rows[key]
 
@@ -110,7 +110,7 @@ class MemoryTables:
         with self._lock:
             self.get(table, partition_key, row_key, if_match)
             del self._rows(table)[partition_key, row_key]
-            self._tables[table.lower()].index.clear()
+            self._tables[table.lower()].order.clear()
 
     def query(self, table: str, filter: str = "") -> list[Row]:
         return list(self.scan(table, filter))
@@ -119,9 +119,10 @@ class MemoryTables:
         """Yield the rows that pass a filter, in order, from the keys `start` on."""
         passes = parse_filter(filter)
         with self._lock:
-            rows, index = self._rows(table), self._tables[table.lower()].index
-            index += [] if index else sorted(rows)
-            keys = index[bisect_left(index, start) :]
+            rows, order = self._rows(table), self._tables[table.lower()].order
+            if not order:
+                order += sorted(rows)
+            keys = order[bisect_left(order, start) :]
         for key in keys:
             if (row := rows.get(key)) and passes({**row.entity, "Timestamp": row.timestamp}):
                 yield row
