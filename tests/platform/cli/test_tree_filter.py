@@ -55,8 +55,10 @@ def test_write_a_slash_in_a_name_as_2f():
 
 @pytest.mark.parametrize(
     "text",
-    r"/**/x /(A/B) (/a/b)|(/c/d) /A(&B) /[k=v] /A[] /A[a=1][b=2] /A[a=[b=1]] /A\ /A[k] "
-    "/A[a=1&b=2] /a=b /(a /a) / a /a|**".split(),
+    [
+        *["/**/x", "/a|**", "/(A/B)", "(/a/b)|(/c/d)", "/A(&B)", "/(a", "/a)", "/", "a", "/A\\"],
+        *["/[k=v]", "/A[]", "/A[a=1][b=2]", "/A[a=[b=1]]", "/A[k]", "/A[a=1&b=2]", "/a=b"],
+    ],
 )
 def test_a_wrong_filter_says_where(text):
     with pytest.raises(UsageError, match=r"is wrong at (character \d+|its end): "):

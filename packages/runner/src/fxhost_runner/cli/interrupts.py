@@ -42,7 +42,7 @@ class Interrupts:
 
     @contextmanager
     def cancelling(self, cancellation: "Cancellation") -> Iterator[None]:
-        """Within the block, the first interrupt requests `cancellation` and the next forces it."""
+        """Within the block, an interrupt requests `cancellation` and a further Ctrl+C forces it."""
         self._cancellation = cancellation
         try:
             yield
@@ -70,7 +70,8 @@ class Interrupts:
     def _on_signal(self, number: int, frame: object) -> None:
         if self._cancellation is None:
             raise KeyboardInterrupt
-        self._stop(force=self._cancellation.requested)
+        # Supervisors often send SIGTERM twice at once, to the process and to its group.
+        self._stop(force=self._cancellation.requested and number == signal.SIGINT)
 
     def _stop(self, *, force: bool) -> None:
         if (cancellation := self._cancellation) is None:

@@ -61,7 +61,7 @@ def watch(invocation: Invocation, interrupts: Interrupts) -> ExitCode:
         except FxhostError as error:
             complain(str(error))
             return Summary([], [Fault(str(error), error.exit_code)], time.time(), 0.0, {})
-        if summary.canceled and not interrupts.timed_out:
+        if interrupts.watched_process_exited or (summary.canceled and not interrupts.timed_out):
             raise KeyboardInterrupt
         return summary
 

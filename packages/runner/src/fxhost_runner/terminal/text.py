@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 from fxhost_core.config import Config
@@ -40,7 +41,9 @@ def duration(seconds: float) -> str:
 
 def short_path(file: str | Path) -> str:
     """A path as the user would type it here, which is how terminals turn it into a link."""
-    return one_line(str(file).removeprefix(os.path.join(os.getcwd(), "")))
+    with suppress(OSError):  # A test may have removed the working directory.
+        file = str(file).removeprefix(os.path.join(os.getcwd(), ""))
+    return one_line(str(file))
 
 
 def title(config: Config) -> str:
