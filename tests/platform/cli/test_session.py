@@ -80,6 +80,7 @@ def test_a_hundred_thousand_results_are_all_accounted_for(fxhost, host):
         (whole_run(a="skipped"), "", 0),
         (whole_run(a="skipped"), "--zero-tests-policy strict", 8),
         (whole_run(), "", 8),
+        ([selected("a"), Stopped("x")], "", 8),
         (whole_run(), "--minimum-expected-tests 1", 9),
         (whole_run(a="passed", b="skipped"), "--minimum-expected-tests 2", 9),
         (whole_run(a="passed", b="passed"), "--minimum-expected-tests 2", 0),

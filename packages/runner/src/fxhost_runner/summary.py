@@ -51,7 +51,7 @@ class Summary(NamedTuple):
     def exit_code(self) -> ExitCode:
         """The first ending that applies."""
         failures, executed = len(self.failures), self.executed
-        counted = len(self.results) if self.policy.allow_all_skipped else executed
+        counted = len(self.results) - self.cut_off if self.policy.allow_all_skipped else executed
         endings = [
             (ExitCode.ABORTED, self.canceled),
             *((code, code != ExitCode.SESSION_FAILED) for _, code in self.faults),
