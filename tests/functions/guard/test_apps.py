@@ -2,8 +2,7 @@ import json
 
 import pytest
 
-from fxhost import FxhostError
-from fxhost._guard import BlockedConnectionError
+from fxhost import BlockedConnectionError, FxhostError
 from tests.functions.conftest import write_app
 
 APP = """

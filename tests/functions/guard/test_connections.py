@@ -6,6 +6,7 @@ import threading
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from queue import SimpleQueue
 from socket import getaddrinfo
 
 import aiohttp
@@ -134,6 +135,12 @@ def test_datagrams_are_refused(udp_listener):
     assert not udp_listener.reached
 
 
+@pytest.mark.skipif(not hasattr(socket.socket, "sendmsg"), reason="no sendmsg")
+def test_data_is_never_taken_for_an_address(listener):
+    with guarding(LOOPBACK), socket.create_connection(listener.address) as sender:
+        assert sender.sendmsg((b"one", b"two")) == 6
+
+
 def test_look_ups_are_refused(listener):
     with guarding([]):
         with refused("localhost"):
@@ -196,6 +203,27 @@ def test_a_thread_stays_guarded_after_the_guard_ends_and_so_do_its_threads(liste
     thread.join()
     assert isinstance(errors[0], BlockedConnectionError)
     assert not listener.reached
+
+
+def test_a_thread_keeps_its_guard_under_an_outer_one_and_gives_way_to_a_later_one(listener):
+    turns, outcomes = SimpleQueue(), SimpleQueue()
+
+    def serve():
+        while turns.get():
+            try:
+                outcomes.put(connect(listener.address))
+            except BlockedConnectionError as error:
+                outcomes.put(error)
+
+    with guarding(LOOPBACK):
+        with guarding([]):
+            threading.Thread(target=serve, daemon=True).start()
+        turns.put(True)
+        assert isinstance(outcomes.get(), BlockedConnectionError)
+        with guarding(LOOPBACK):
+            turns.put(True)
+            assert outcomes.get() is None
+    turns.put(False)
 
 
 def test_work_in_a_pool_keeps_the_guard_that_it_was_submitted_under(listener):

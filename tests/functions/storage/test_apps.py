@@ -11,8 +11,7 @@ from azure.data.tables import TableClient
 from azure.storage.blob import BlobClient, BlobServiceClient, ContainerClient, generate_blob_sas
 from azure.storage.queue import QueueClient
 
-from fxhost import FunctionHost, FxhostError
-from fxhost._guard import BlockedConnectionError
+from fxhost import BlockedConnectionError, FunctionHost, FxhostError
 from tests.functions.conftest import write_app
 
 REAL = "DefaultEndpointsProtocol=https;AccountName=shop;AccountKey=c2VjcmV0c2VjcmV0"

@@ -1,5 +1,6 @@
 """The host's own stores, bindings and triggers, with `storage=` a connection string."""
 
+import os
 import socket
 from datetime import UTC, datetime, timedelta
 
@@ -8,8 +9,7 @@ from azure.data.tables import TableServiceClient
 from azure.storage.blob import BlobServiceClient
 from azure.storage.queue import QueueServiceClient
 
-from fxhost import FunctionHost, FxhostError
-from fxhost._guard import BlockedConnectionError
+from fxhost import BlockedConnectionError, FunctionHost, FxhostError
 from fxhost.events import Blob
 from tests.functions.conftest import write_app
 from tests.functions.storage.azurite import connection_string
@@ -49,6 +49,19 @@ def test_bindings_chain(shop, name):
     assert shop.drain() == []
     shop.reset()
     assert (shop.table(name).items, f"{name}/rate" in shop.blobs) == ([], False)
+
+
+def test_what_a_client_writes_sets_off_triggers(shop, name):
+    shop.blobs[f"{name}/rate"] = "10"
+    shop.queue(name).send("1")
+    connection = os.environ["AzureWebJobsStorage"]  # noqa: SIM112
+    container = BlobServiceClient.from_connection_string(connection).get_container_client(name)
+    container.upload_blob("a.csv", "2")
+    QueueServiceClient.from_connection_string(connection).get_queue_client(name).send_message(
+        "Mw=="
+    )
+    shop.drain()
+    assert [row["RowKey"] for row in shop.table(name).items] == ["1", "2", "3"]
 
 
 def test_retries_and_delays_follow_the_virtual_clock(shop, name):
@@ -113,6 +126,14 @@ def test_a_host_removes_only_what_it_created(tmp_path, azurite, name):
     assert [row["RowKey"] for row in table.list_entities()] == ["theirs"]
     for left in (blobs.list_containers(), queues.list_queues(), tables.list_tables()):
         assert [x.name for x in left if x.name.startswith(name)] == [name, f"{name}shared"]
+
+
+def test_a_queue_too_long_to_show_is_refused_and_not_cut_short(start, azurite, name):
+    queue = QueueServiceClient.from_connection_string(azurite).create_queue(name)
+    for _ in range(33):
+        queue.send_message("")
+    with pytest.raises(FxhostError, match="shows only 32 of the 33"):
+        _ = start(IDLE_APP, storage=azurite).queue(name).messages
 
 
 def test_an_endpoint_outside_allow_hosts_is_refused(start):

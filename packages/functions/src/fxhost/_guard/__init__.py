@@ -7,14 +7,13 @@ and subprocesses, are given connection strings that lead nowhere.
 from fxhost._guard.allow_list import LOOPBACK, NOWHERE, allow_list
 from fxhost._guard.connection_strings import defuse
 from fxhost._guard.hooks import guarding
-from fxhost._guard.scope import BlockedConnectionError, current, unguarded
+from fxhost._guard.scope import BlockedConnectionError, unguarded
 
 __all__ = [
     "LOOPBACK",
     "NOWHERE",
     "BlockedConnectionError",
     "allow_list",
-    "current",
     "defuse",
     "guarding",
     "unguarded",

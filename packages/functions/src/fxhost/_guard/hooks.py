@@ -5,6 +5,7 @@ An audit hook would not do: it slows all code, and hears of a connection only af
 """
 
 import _socket
+import itertools
 import socket
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -14,11 +15,13 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from fxhost._guard import scope
-from fxhost._guard.allow_list import AllowList, allow_list, as_address, canonical
+from fxhost._guard.allow_list import allow_list, as_address, canonical
 from fxhost._guard.scope import BlockedConnectionError, judge
 from fxhost._intercept import Hook, intercept, set_hook
 
 __tracebackhide__ = True
+
+_numbers = itertools.count()
 
 
 @contextmanager
@@ -27,15 +30,15 @@ def guarding(allow_hosts: Sequence[str]) -> Iterator[None]:
 
     Threads and tasks that begin meanwhile stay under this guard when it ends.
     """
-    guard, key = allow_list(tuple(allow_hosts)), object()
+    allowed, number = allow_list(tuple(allow_hosts)), next(_numbers)
     _set_hooks()
     if socket.socket.connect is _socket.socket.connect:  # pytest-socket puts the original back.
         set_hook("socket.connect", _connect, socket)
-    scope.entered[key] = guard
+    scope.entered[number] = allowed
     try:
         yield
     finally:
-        del scope.entered[key]
+        del scope.entered[number]
 
 
 def _before(check: Callable[..., object]) -> Hook:
@@ -109,9 +112,20 @@ def _submit(original: Callable[..., Any], pool: object, /, *args: Any, **kwargs:
     return original(pool, partial(_work_under, scope.current()), *args, **kwargs)
 
 
-def _work_under(guard: AllowList | None, work: Callable[..., Any], /, *a: Any, **kw: Any) -> Any:
-    scope.stamp(threading.current_thread(), guard)
+def _work_under(guards: scope.Guards, work: Callable[..., Any], /, *a: Any, **kw: Any) -> Any:
+    scope.stamp(threading.current_thread(), guards)
     return work(*a, **kw)
+
+
+def _judge_remote_address(
+    loop: object,
+    protocol_factory: object,
+    local_addr: Any = None,
+    remote_addr: Any = None,
+    **_: Any,
+) -> None:
+    if isinstance(remote_addr, tuple):
+        judge(remote_addr[0])
 
 
 def _judge_request_line(connection: Any, method: str, url: str, *_: Any, **__: Any) -> None:
@@ -140,7 +154,6 @@ async def _resolve_on_uvloop(
     return await loop.run_in_executor(None, partial(socket.getaddrinfo, host, *args, **kwargs))
 
 
-_SEND_TO = _before(lambda sock, *args: _judge_address(sock, args[-1] if args else None))
 _LOOP_CONNECT = _before(lambda loop, sock, address: _judge_address(sock, address))
 _HTTPCORE_PROXY = _before(
     lambda _, proxy_origin, remote_origin, *a, **kw: judge(
@@ -155,8 +168,8 @@ _HOOKS: dict[str, dict[str, Hook]] = {
     "socket": {
         "socket.connect": _connect,
         "socket.connect_ex": _connect,
-        "socket.sendto": _SEND_TO,
-        "socket.sendmsg": _SEND_TO,
+        "socket.sendto": _before(lambda sock, data, *rest: _judge_address(sock, rest and rest[-1])),
+        "socket.sendmsg": _before(lambda sock, *args: _judge_address(sock, args[3:] and args[3])),
         "gethostbyname": _gethostbyname,
         "gethostbyname_ex": _gethostbyname,
         "gethostbyaddr": _gethostbyaddr,
@@ -176,6 +189,7 @@ _HOOKS: dict[str, dict[str, Hook]] = {
     "uvloop": {
         "Loop.getaddrinfo": _resolve_on_uvloop,
         "Loop.sock_connect": _LOOP_CONNECT,
+        "Loop.create_datagram_endpoint": _before(_judge_remote_address),
         "Loop.create_connection": _before(
             lambda _, protocol_factory, host=None, *a, **kw: judge(host)
         ),

@@ -14,8 +14,10 @@ __tracebackhide__ = True
 
 _STAMP = "_fxhost_allow_list"
 
-entered: dict[object, AllowList] = {}
-"""The guards that this process is under, the innermost last."""
+Guards = tuple[tuple[int, AllowList], ...]
+
+entered: dict[int, AllowList] = {}
+"""The guards that this process is under, by rising number, so the innermost is last."""
 
 _exempt = ContextVar("exempt", default=False)
 _leads_to: defaultdict[str, set[str]] = defaultdict(set)
@@ -27,22 +29,22 @@ class BlockedConnectionError(FxhostError):
     """Code under test reached for a host that `allow_hosts` does not list."""
 
 
-def current() -> AllowList | None:
-    """Return the innermost guard or, if all have ended, the one this task or thread began under."""
-    if guards := list(entered.values()):
-        return guards[-1]
+def current() -> Guards:
+    """Return the innermost guard, with any newer one that this task or thread has outlived.
+
+    An older one gives way, because a pool's thread or a loop goes on to serve the next host.
+    """
     asyncio = sys.modules.get("asyncio")
     task = asyncio.current_task() if asyncio and asyncio._get_running_loop() else None
-    return stamp_of(task) or stamp_of(threading.current_thread())
+    inherited: Guards = getattr(task, _STAMP, ()) or getattr(threading.current_thread(), _STAMP, ())
+    if not (innermost := tuple(entered.items())[-1:]):
+        return inherited
+    return innermost + tuple(guard for guard in inherited if guard[0] > innermost[0][0])
 
 
-def stamp(worker: object, guard: AllowList | None) -> None:
-    """Keep a thread or task under a guard after that has ended."""
-    setattr(worker, _STAMP, guard)
-
-
-def stamp_of(worker: object) -> AllowList | None:
-    return getattr(worker, _STAMP, None)
+def stamp(worker: object, guards: Guards) -> None:
+    """Keep a thread or task under guards after they have ended."""
+    setattr(worker, _STAMP, guards)
 
 
 @contextmanager
@@ -56,10 +58,8 @@ def unguarded() -> Iterator[None]:
 
 
 def permits(host: str) -> bool:
-    guard = current()
-    if guard is None or _exempt.get():
-        return True
-    return any(map(guard.allows, _ends_of(canonical(host))))
+    ends = _ends_of(canonical(host))
+    return _exempt.get() or all(any(map(allowed.allows, ends)) for _, allowed in current())
 
 
 def judge(host: str | bytes | None, *, via: str | bytes | None = None) -> None:

@@ -288,16 +288,20 @@ def _entries(blobs: MemoryBlobs, request: Request) -> Iterator[tuple[str, str]]:
             yield quote(folder), element("BlobPrefix", _name(folder))
             scan = blobs.scan(request.root, prefix, folder + _LAST_CHARACTER)
             continue
-        properties = {
-            "Creation-Time": blob.created_on,
-            "Last-Modified": blob.last_modified,
-            "Etag": blob.etag.strip('"'),
-            **_content(blobs, blob),
-            "BlobType": "BlockBlob",
-        }
         metadata = wire.listed_metadata(request, blob.metadata)
-        details = {"Properties": Xml(elements(properties) + _UNLEASED_XML), "Metadata": metadata}
-        yield quote(name), element("Blob", _name(name), elements(details))
+        yield quote(name), _entry(blob, name, _content(blobs, blob), metadata)
+
+
+def _entry(blob: Blob, name: str, content: Mapping[str, str], metadata: Xml | None) -> str:
+    """Spelled out, because a listing writes it thousands of times."""
+    return (
+        f"<Blob>{_name(name)}<Properties>"
+        f"<Creation-Time>{http_date(blob.created_on)}</Creation-Time>"
+        f"<Last-Modified>{http_date(blob.last_modified)}</Last-Modified>"
+        f"<Etag>{blob.etag[1:-1]}</Etag><BlobType>BlockBlob</BlobType>"
+        f"{elements(content)}{_UNLEASED_XML}</Properties>"
+        f"{f'<Metadata>{metadata}</Metadata>' if metadata else ''}</Blob>"
+    )
 
 
 def _name(name: str) -> str:

@@ -147,15 +147,18 @@ class _AsyncSession:
         reply: Reply = await uplink.acall("storage.answer", request)
         body = io.BytesIO(reply.body)
 
-        async def read(size: int = -1) -> bytes:
+        async def read_all() -> bytes:
+            return reply.body
+
+        async def read_next(size: int) -> bytes:
             return body.read(size)
 
         return SimpleNamespace(
             status=reply.status,
             reason=HTTPStatus(reply.status).phrase,
             headers=CIMultiDict(reply.headers),
-            read=read,
-            content=SimpleNamespace(read=read),
+            read=read_all,
+            content=SimpleNamespace(read=read_next),
             close=lambda: None,
         )
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from datetime import datetime
 from email.utils import format_datetime
+from functools import lru_cache
 from html import escape
 from itertools import islice
 from typing import NamedTuple, TypeVar
@@ -134,6 +135,7 @@ def metadata_headers(metadata: Mapping[str, str]) -> dict[str, str]:
     return {METADATA + name: value for name, value in metadata.items()}
 
 
+@lru_cache(maxsize=64)  # Virtual time stands still, so most dates in a listing are alike.
 def http_date(time: datetime | None) -> str:
     return format_datetime(time, usegmt=True) if time else ""
 
