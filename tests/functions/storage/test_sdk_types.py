@@ -106,7 +106,8 @@ def test_event_hub_parameters_are_real_events(start):
     host.event_hub("many").send("a")
     host.event_hub("many").send("b" * 70_000)
     host.drain()
-    event, batch = host.module("function_app").seen
+    event, batch = seen = host.module("function_app").seen
+    seen.clear()  # uamqp prints an error for an event that lives until the interpreter ends.
     assert (event.body_as_json(), event.partition_key) == ({"a": 1}, b"k")
     assert (event.sequence_number, event.enqueued_time) == (7, NOW)
     assert event.properties == {
