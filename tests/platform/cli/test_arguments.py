@@ -9,6 +9,7 @@ from fxhost_core.plugins import Plugins
 from fxhost_core.runs import Selection, Shard
 from fxhost_runner.cli.arguments import parse
 from fxhost_runner.cli.options import OPTIONS
+from tests.platform.cli.scripts import cancel
 from tests.project import REPOSITORY
 
 
@@ -124,3 +125,23 @@ def test_info_and_the_manual_cover_every_option(project, fxhost):
     manual = (REPOSITORY / "docs/command-line.md").read_text(encoding="utf-8")
     assert str(project.root) in info
     assert [name for name in OPTIONS if f"--{name}" not in info or f"`--{name}" not in manual] == []
+
+
+def test_watch_reads_the_configuration_for_each_run(project, fxhost, host, monkeypatch):
+    def three_saves(request, run_once):
+        codes = []
+        for content in ["[options]\nworkers = 2", "[", "[options]\nworkers = 3"]:
+            project.write({"testconfig.toml": content})
+            codes.append(run_once(request._replace(first=("a",))).exit_code)
+        assert codes == [0, 4, 0]
+        host.script = [cancel]
+        run_once(request)
+        pytest.fail("Ctrl+C did not end the watch")
+
+    monkeypatch.setattr("fxhost_runner.watch.watch", three_saves)
+    assert fxhost("--watch").code == 3
+    assert [(it.workers, it.first) for it in host.requests[:2]] == [(2, ("a",)), (3, ("a",))]
+
+
+def test_stop_a_host_that_is_not_there(fxhost):
+    assert fxhost("--stop-host") == (0, "No test host is running.\n", "")
