@@ -232,6 +232,15 @@ def test_a_cancel_runs_the_teardowns_and_leaves_the_server_ready(shop, client, h
     assert client.run(f"{CART}::test_empty").states == {f"{CART}::test_empty": "passed"}
 
 
+def test_a_discovery_that_hangs_can_be_cancelled(shop, client, edit):
+    hang = "import pathlib, time\npathlib.Path('importing').touch()\ntime.sleep(600)"
+    edit({"tests/test_broken.py": hang, "testconfig.toml": '[test_host]\nlaunch_timeout = "1h"'})
+    listing = client.start("testing/discoverTests")
+    wait_until((shop.root / "importing").exists)
+    client.notify("$/cancelRequest", id=listing)
+    assert client.answer(listing).error["code"] == -32800
+
+
 def test_exit_lets_a_run_finish_and_refuses_new_ones(shop, hold):
     with Client(shop.root, shop.env) as client:
         client.initialize()

@@ -55,7 +55,7 @@ def read_params(params: object) -> Params:
 def discover_tests(request: RunRequest, updates: Updates, cancellation: Cancellation) -> Json:
     # An editor refreshes its whole tree by asking for an empty list.
     selection = request.selection._replace(uids=request.selection.uids or None)
-    updates.selected(execution.discover(request.config, selection).tree)
+    updates.selected(execution.discover(request.config, selection, cancellation).tree)
     return {}
 
 
