@@ -1,18 +1,23 @@
 """Listing and running tests, each in a process other than the runner's."""
 
 import os
-import pickle
-import signal
-import subprocess
 import sys
-from collections.abc import Iterator, Sequence
-from typing import IO, Any
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
+from queue import SimpleQueue
+from typing import TYPE_CHECKING, Any
 
 from fxhost_core.config import Config
-from fxhost_core.errors import ExitCode, FxhostError
-from fxhost_core.results import Result
-from fxhost_core.runs import Event, Fault, Output, RunRequest, Selected, Selection, Started, Stopped
-from fxhost_core.tree import Leaf, Tree
+from fxhost_core.errors import ConfigError, EngineError, ExitCode, FxhostError
+from fxhost_core.runs import Event, Fault, Output, RunRequest, Selected, Selection
+
+if TYPE_CHECKING:
+    from fxhost_transport.client import Client
+
+_HOST = "fxhost_runner.testhost"
+_ATTEMPTS = 3
+"""A host can leave between its welcome and the run, as when another runner replaces it."""
 
 
 class Cancellation:
@@ -20,117 +25,192 @@ class Cancellation:
 
     def __init__(self) -> None:
         self.requested = False
-        self._child: subprocess.Popen[bytes] | None = None
+        self._news: SimpleQueue[bool | None] = SimpleQueue()  # Its `put` is safe in a handler.
 
     def request(self) -> None:
-        """Interrupt the running test, and let the teardowns run."""
+        """Interrupt the running tests, and let their teardowns run."""
         self.requested = True
-        if self._child:
-            self._child.send_signal(signal.SIGINT)
+        self._news.put(False)
 
     def force(self) -> None:
         """Kill the tests now."""
         self.requested = True
-        if self._child:
-            self._child.kill()
+        self._news.put(True)
+
+    @contextmanager
+    def _passed_to(self, cancel: Callable[[bool], None]) -> Iterator[None]:
+        def forward() -> None:
+            while (force := self._news.get()) is not None:
+                cancel(force)
+
+        threading.Thread(target=forward, daemon=True).start()
+        try:
+            yield
+        finally:
+            self._news.put(None)
 
 
-def discover(config: Config, selection: Selection) -> Selected:
-    """List tests in a throwaway child."""
-    for event in _ask(RunRequest(config, selection), Cancellation(), listing=True):
-        if isinstance(event, Selected):
-            return event
-        if isinstance(event, Fault):
-            error = FxhostError(event.message)
-            error.exit_code = event.exit_code
-            raise error
-    raise FxhostError("The listing gave no tree.")
+def discover(
+    config: Config, selection: Selection, cancellation: Cancellation | None = None
+) -> Selected:
+    """List tests in a throwaway child, whose printing goes to our standard error."""
+    from fxhost_runner.testhost import system
+    from fxhost_runner.testhost.messages import Exited, Job
+    from fxhost_runner.testhost.process import Child, describe_exit
+
+    python, environment = _python(config), _environment()
+    child = Child.spawn(
+        python, config.root, environment, kept=config.test_host.fork and system.CAN_FORK
+    )
+    heard: SimpleQueue[Any] = SimpleQueue()
+    child.listen(heard.put)
+    child.send(Job(RunRequest(config, selection), environment, listing=True))
+    kept: dict[type, Any] = {}
+    printed = ""
+    budget = config.test_host.launch_timeout
+    with (cancellation or Cancellation())._passed_to(lambda force: child.kill()):
+        timer = threading.Timer(budget, child.kill)
+        timer.start()
+        try:
+            while not isinstance(message := heard.get(), Exited):
+                kept.setdefault(type(message), message)
+                if isinstance(message, Output):
+                    printed = message.text
+                    sys.stderr.write(message.text)
+            overran = not timer.is_alive()
+        except BaseException:
+            child.kill()
+            raise
+        finally:
+            timer.cancel()
+    if fault := kept.get(Fault):
+        error = FxhostError(fault.message)
+        error.exit_code = fault.exit_code
+        raise error
+    if Selected in kept:
+        selected: Selected = kept[Selected]
+        return selected
+    _check_installed(python, printed)
+    if overran:
+        raise EngineError(f"Collecting tests took more than {budget:g}s (launch_timeout).")
+    raise EngineError(
+        f"The tests' process {describe_exit(message.status)} while it collected tests."
+    )
 
 
 def run(
     request: RunRequest, cancellation: Cancellation, *, interactive: bool = False
 ) -> Iterator[Event]:
-    """Run tests and yield what happens."""
-    return _ask(request, cancellation, listing=False)
+    """Run tests in the project's test host, which is launched if need be, and yield what happens.
+
+    `interactive` says that a debugger's prompt may read our standard input.
+    """
+    from fxhost_transport import locator
+    from fxhost_transport.records import Order
+
+    config, accepted = request.config, False
+    for attempts_left in reversed(range(_ATTEMPTS)):
+        try:
+            python = _python(config)
+            hello = locator.greeting(config, python, _environment())
+            order = Order(os.urandom(8).hex(), request, hello.environment, interactive)
+            with locator.host(_HOST, config, python, hello, lambda: cancellation.requested) as host:
+                if host and not cancellation.requested:
+                    with closing(host.run(order)) as progress:
+                        accepted = next(progress, None) is not None
+                        yield from _follow(host, order.run_id, progress, cancellation)
+            return
+        except FxhostError as error:
+            if accepted or not attempts_left or error.exit_code != ExitCode.HOST_CRASHED:
+                _check_installed([config.test_host.python or sys.executable], str(error))
+                yield Fault(str(error), error.exit_code)
+                return
 
 
 def stop_host(config: Config) -> bool:
-    """Stop this project's test host, and return whether there was one."""
-    return False
+    """Stop this project's test host and wait until it is gone. Return whether there was one."""
+    import psutil
+
+    from fxhost_transport import endpoint
+    from fxhost_transport.client import Client
+
+    if (found := endpoint.find(config.root)) is None:
+        return False
+    try:
+        host = psutil.Process(found.pid)
+        Client(found).stop()
+    except (FxhostError, psutil.Error):
+        return False
+    else:
+        with suppress(psutil.Error):
+            for _ in range(1000):  # `wait` alone would never see the end of an unreaped orphan.
+                with suppress(psutil.TimeoutExpired):
+                    host.wait(0.01)
+                if host.status() == psutil.STATUS_ZOMBIE:
+                    break
+        return True
+    finally:
+        endpoint.withdraw(config.root, found)
+        found.remove_socket()
 
 
 def describe_host(config: Config) -> list[tuple[str, str]]:
-    """Return what `--info` shows of the test host."""
+    """Return what `--info` shows of the test host. It launches none."""
+    from fxhost_transport import PROTOCOL, endpoint, locator
+    from fxhost_transport.records import Greeting
+
+    if found := endpoint.find(config.root):
+        with suppress(FxhostError):
+            return list(locator.greet(found, Greeting(PROTOCOL))[1].description)
     return [("State", "not running")]
 
 
-def _ask(request: RunRequest, cancellation: Cancellation, *, listing: bool) -> Iterator[Event]:
-    command = [request.config.test_host.python or sys.executable, "-P", "-m", __name__]
-    with subprocess.Popen(
-        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True
-    ) as child:
-        assert child.stdin and child.stdout
-        cancellation._child = child
-        pickle.dump((request, listing), child.stdin)
-        child.stdin.close()
-        while child.stdout.peek(1):  # type: ignore[attr-defined]
-            yield pickle.load(child.stdout)
-    if child.returncode and not cancellation.requested:
-        yield Fault(f"The tests' process exited with {child.returncode}.", ExitCode.HOST_CRASHED)
+def _follow(
+    host: "Client", run_id: str, progress: Iterator[Any], cancellation: Cancellation
+) -> Iterator[Event]:
+    from fxhost_transport.records import AwaitingInput, Cancel, Reply
+
+    def answer_prompt() -> None:
+        # The raw stream has no lock, which this thread would hold as Python exits.
+        line = sys.stdin.buffer.raw.readline()  # type: ignore[union-attr]
+        host.tell(Reply(run_id, line.decode(sys.stdin.encoding, "replace")))
+
+    with cancellation._passed_to(lambda force: host.tell(Cancel(run_id, force))):
+        for batch in progress:
+            for event in batch.events:
+                if isinstance(event, AwaitingInput):
+                    threading.Thread(target=answer_prompt, daemon=True).start()
+                else:
+                    yield event
 
 
-class _Run:
-    interactive = False
+def _python(config: Config) -> list[str]:
+    """Return the command for the tests' interpreter. `-P` keeps the project from shadowing us."""
+    if (name := config.test_host.python) is None:
+        flags = ["-O"] * sys.flags.optimize + ["-b"] * sys.flags.bytes_warning
+        flags += ["-B"] * sys.flags.dont_write_bytecode + ["-s"] * sys.flags.no_user_site
+        flags += [f"-W{option}" for option in sys.warnoptions]
+        flags += [f"-X{key}" for key in ("dev", "utf8") if key in sys._xoptions]
+        return [sys.executable, *flags, "-P"]
+    from shutil import which
 
-    def __init__(self, request: RunRequest, events: IO[bytes]) -> None:
-        self._request, self._events, self._failures = request, events, 0
-        self.stopping = False
-
-    def send(self, event: Any) -> None:
-        pickle.dump(event, self._events)
-        self._events.flush()
-
-    def select(self, tree: Tree) -> Sequence[Leaf]:
-        from fxhost_core.selection import select
-
-        selected = select(tree, self._request.selection)
-        self.send(selected)
-        return selected.tree.leaves
-
-    def start(self, uid: str) -> None:
-        self.send(Started(uid))
-
-    def finish(self, result: Result) -> None:
-        self.send(result)
-        self._failures += result.outcome.is_failure
-        if self._failures == self._request.max_failures and not self.stopping:
-            self.stopping = True
-            self.stop("The maximum number of failed tests was reached.")
-
-    def write(self, text: str) -> None:
-        self.send(Output(text))
-
-    def fail(self, message: str) -> None:
-        self.send(Fault(message))
-
-    def stop(self, reason: str) -> None:
-        self.send(Stopped(reason))
+    if (python := which(name)) is None:
+        raise ConfigError(
+            f"{config.file}: test_host.python is {name}, but there is no such program."
+        )
+    return [os.path.abspath(python), "-P"]
 
 
-if __name__ == "__main__":
-    from fxhost_core.plugins import Plugins
+def _environment() -> dict[str, str]:
+    environment = dict(os.environ)
+    if path := environment.get("PYTHONPATH"):  # Our children start in other folders.
+        environment["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, path.split(os.pathsep)))
+    return environment
 
-    _request, _listing = pickle.load(sys.stdin.buffer)
-    _run = _Run(_request, os.fdopen(os.dup(1), "wb"))
-    os.dup2(2, 1)
-    sys.path.insert(0, str(_request.config.root))
-    try:
-        _plugins = Plugins()
-        _provider = _plugins.load_provider(_request.config)
-        _suite = _plugins.prepare(_request.config, _request.selection)
-        if _listing:
-            _run.select(_provider.discover(_suite))
-        else:
-            _provider.run(_suite, _run)
-    except FxhostError as _error:
-        _run.send(Fault(str(_error), _error.exit_code))
+
+def _check_installed(python: list[str], printed: str) -> None:
+    if "No module named 'fxhost_runner'" in printed or "Unknown option: -P" in printed:
+        raise ConfigError(
+            f"{python[0]} cannot run tests: it needs Python 3.11 or newer, with fxhost installed. "
+            "Install it there, or change test_host.python in testconfig.toml."
+        )

@@ -1,0 +1,24 @@
+"""The test host's process."""
+
+import json
+import os
+import sys
+import time
+
+from fxhost_runner.testhost.nursery import Nursery
+from fxhost_transport.launch import Charter
+
+
+def main() -> None:
+    started = time.time_ns()
+    fields = json.loads(sys.argv[1])
+    # A newer runner may say more. It learns from our welcome whether we can work together.
+    charter = Charter._make(fields.get(name) for name in Charter._fields)
+    nursery = Nursery(charter)  # Its first child loads the engine while we load gRPC.
+    from fxhost_runner.testhost.host import Host
+
+    Host(charter, nursery, started).serve()
+    os._exit(0)
+
+
+main()

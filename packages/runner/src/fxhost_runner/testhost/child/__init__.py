@@ -1,0 +1,1 @@
+"""What runs in a child: a listing, the warm parent, or a generation."""

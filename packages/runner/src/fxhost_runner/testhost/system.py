@@ -1,0 +1,128 @@
+"""Processes, by operating system: forking and signals on Linux, and what others offer instead."""
+
+import faulthandler
+import os
+import select
+import signal
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from typing import IO
+
+from fxhost_runner.testhost.messages import Exited, Nudge, send
+
+CAN_FORK = sys.platform == "linux"
+"""macOS can fork too, but not safely once its system libraries have been used."""
+
+_SET_CHILD_SUBREAPER = 36
+
+
+def interrupt_main_thread() -> None:
+    """Act as Ctrl+C does, which on POSIX also ends a blocking call."""
+    if sys.platform == "win32":
+        signal.raise_signal(signal.SIGINT)
+    else:
+        signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGINT)
+
+
+def kill_family(pid: int) -> None:
+    """Kill a process that leads a group, and all that it has started, even if it is ourselves."""
+    import psutil
+
+    family = []
+    with suppress(psutil.Error):
+        family = [*psutil.Process(pid).children(recursive=True), psutil.Process(pid)]
+    for member in family:
+        if member.pid != os.getpid():
+            with suppress(psutil.Error):
+                member.kill()
+    if sys.platform != "win32":
+        with suppress(OSError):
+            os.killpg(pid, signal.SIGKILL)
+
+
+if sys.platform == "linux":
+    _SIGNALS = {
+        Nudge.STOP: signal.SIGRTMAX - 2,
+        Nudge.INTERRUPT: signal.SIGRTMAX - 3,
+        Nudge.OVERRUN: signal.SIGRTMAX - 4,
+    }
+
+    def nudge(pid: int, how: Nudge) -> None:
+        with suppress(ProcessLookupError):
+            os.kill(pid, _SIGNALS[how])
+
+    def on_nudge(handle: Callable[[Nudge], None], stacks: int) -> None:
+        """Take nudges as signals, so that a generation has no thread that a cold run lacks."""
+        for how, number in _SIGNALS.items():
+            signal.signal(number, lambda *_, how=how: handle(how))
+        # It dumps from C, so also when the test is stuck in an extension that holds the GIL.
+        faulthandler.register(_SIGNALS[Nudge.OVERRUN], stacks, chain=True)
+
+    def fork() -> int:
+        import warnings
+
+        # Native thread pools, such as OpenBLAS's, stop for a fork by themselves.
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            return os.fork()
+
+    def fork_under_keeper(commands: int, reports: IO[bytes]) -> None:
+        """Return in a new process, while this one stays behind to outlive it.
+
+        The keeper kills the generation when the host closes `commands` or dies, kills whatever it
+        has left running, daemons included, and reports how it ended.
+        """
+        if (pid := fork()) == 0:
+            os.setsid()
+            return
+        try:
+            import ctypes
+
+            ctypes.CDLL(None).prctl(_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+            threading.Thread(target=_kill_on_hangup, args=(commands, pid), daemon=True).start()
+            while (ended := os.wait())[0] != pid:
+                pass
+            _kill_adopted()
+            send(reports, Exited(os.waitstatus_to_exitcode(ended[1])))
+        finally:
+            os._exit(0)
+
+    def _kill_on_hangup(pipe: int, pid: int) -> None:
+        poller = select.poll()
+        poller.register(pipe, 0)
+        poller.poll()
+        with suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGKILL)
+
+    def _kill_adopted() -> None:
+        with suppress(ChildProcessError):
+            while os.waitpid(-1, os.WNOHANG):
+                import psutil
+
+                for child in psutil.Process().children():
+                    child.kill()
+                    os.waitpid(child.pid, 0)
+
+    def offer_pipes(channel: IO[bytes], pipes: list[int]) -> None:
+        """Hand the warm parent the standard streams of its next fork."""
+        import socket
+
+        with socket.socket(fileno=os.dup(channel.fileno())) as link:
+            socket.send_fds(link, [b"."], pipes)
+
+    def fork_on_offered_pipes(channel: IO[bytes]) -> bool:
+        """Fork onto the standard streams that the host hands over. Only the fork gets True."""
+        import socket
+
+        with socket.socket(fileno=os.dup(channel.fileno())) as link:
+            pipes = socket.recv_fds(link, 1, 3)[1]
+        with suppress(ChildProcessError):
+            while os.waitpid(-1, os.WNOHANG)[0]:
+                pass
+        is_fork = bool(pipes) and fork() == 0
+        for number, pipe in enumerate(pipes):
+            if is_fork:
+                os.dup2(pipe, number)
+            os.close(pipe)
+        return is_fork
