@@ -238,52 +238,22 @@ def test_the_client_queries_cleans_and_schedules_for_entities(host, account):
 
 def test_a_waiting_client_leaves_the_only_thread_to_the_activity(start):
     script = """
-        import azure.durable_functions as df, azure.functions as func
-        from datetime import timedelta
-        app=df.DFApp()
-        o=app.orchestration_trigger(context_name="context")
-        def after(c,**k): return c.create_timer(c.current_utc_datetime+timedelta(**k))
-        @app.activity_trigger(input_name="v")
-        def echo(v): return v
-        @app.activity_trigger(input_name="v")
-        def bad(v): raise KeyError(v)
-        @o
-        def loop(context):
-            while True:
-                yield context.call_activity("echo",1)
-                yield after(context,minutes=1)
-        @o
-        def eternal(context):
-            yield context.call_activity("echo",1)
-            yield after(context,minutes=1)
-            context.continue_as_new(None)
-        @o
-        def rec(context):
-            yield context.call_sub_orchestrator("rec")
-        @o
-        def deep(context):
-            n=context.get_input()
-            yield context.call_sub_orchestrator("deep",n-1) if n else context.call_activity("bad",'x"y')
-        @o
-        def long(context):
-            t=after(context,days=14); e=context.wait_for_external_event("e")
-            if (yield context.task_any([t,e])) is t: return "late"
-            t.cancel()
-            return (yield context.call_activity("echo",e.result))
-        @o
-        def none(context):
-            yield None
-        @o
-        def sig(context):
-            yield context.signal_entity(df.EntityId("nope","a"),"x")
-        @o
-        def one(context):
-            return (yield context.call_activity("echo",context.get_input()))
-        @app.route("s")
-        @app.durable_client_input(client_name="client")
-        def s(req, client):
-            i=client.schedule_new_orchestration("one",input=1)
-            return str(client.wait_for_orchestration_completion(i).get_output())
+        import azure.durable_functions as df
+        app = df.DFApp()
+
+        @app.activity_trigger("value")
+        def double(value):
+            return value * 2
+
+        @app.orchestration_trigger("context")
+        def flow(context):
+            return (yield context.call_activity("double", 4))
+
+        @app.route()
+        @app.durable_client_input("client")
+        def wait(req, client):
+            started = client.schedule_new_orchestration("flow")
+            return str(client.wait_for_orchestration_completion(started).get_output())
     """
     host = start(script, settings={"PYTHON_THREADPOOL_THREAD_COUNT": "1"})
-    assert host.http.get("/api/s").text == "1"
+    assert host.http.get("/api/wait").text == "8"

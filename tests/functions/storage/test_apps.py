@@ -256,3 +256,18 @@ def test_a_closed_client_fails_as_in_azure(idle):
         box.create_container()
     with pytest.raises(ValueError, match="already been closed"):
         box.exists()
+
+
+def test_a_blob_seeded_before_the_start_is_there_at_import(tmp_path, worker):
+    script = """
+        from azure.storage.blob import BlobClient
+        blob = BlobClient.from_connection_string(os.environ["AzureWebJobsStorage"], "config", "a")
+        MODE = blob.download_blob().readall().decode()
+
+        @app.route()
+        def mode(req): return MODE
+    """
+    host = FunctionHost(write_app(tmp_path, script), fresh=True, worker=worker)
+    host.blobs["config/a"] = "seeded"
+    with host:
+        assert host.http.get("/api/mode").text == "seeded"

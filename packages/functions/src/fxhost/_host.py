@@ -13,7 +13,7 @@ from typing import Any, Literal, Self
 import httpx2
 
 from fxhost import _startup
-from fxhost._app.app import read_app
+from fxhost._app.app import App, read_app
 from fxhost._app.folder import locate_app
 from fxhost._app.functions import Function
 from fxhost._errors import AppLoadError, FxhostError
@@ -22,6 +22,7 @@ from fxhost._http.keys import Keys
 from fxhost._invoke.invocation import Invocation
 from fxhost._isolation.stage import inherited_environment
 from fxhost._project import current_config
+from fxhost._sdk.connections import EMBEDDED
 from fxhost._services import Services
 from fxhost._store_access import StoreAccess
 from fxhost_core.config import AppConfig
@@ -48,7 +49,7 @@ class FunctionHost(StoreAccess):
         host_json: A mapping to merge over `host.json`.
         functions: Load only these.
         fresh: Import the app anew, in place of running the modules that tests import.
-            `settings` and `patches` imply it.
+            `settings`, `patches`, `storage` and `allow_hosts` imply it.
         strict: Raise `AppLoadError` for a function that Azure would drop at start-up. If false,
             drop it and list it in `load_errors`.
         worker: Run the app in this process, or in a worker process over gRPC.
@@ -68,18 +69,19 @@ class FunctionHost(StoreAccess):
         fresh: bool | None = None,
         strict: bool = True,
         worker: Literal["memory", "process"] = "memory",
-        storage: str = "embedded",
+        storage: str = EMBEDDED,
         allow_hosts: str | Iterable[str] | None = None,
         now: datetime | None = None,
     ) -> None:
         if worker not in _WORKERS:
             raise FxhostError(f"There is no worker {worker!r}. {suggest(worker, _WORKERS)}")
-        if fresh is None and (settings or patches):
+        # Each of these changes what the app is given, which it may keep for the next host.
+        if fresh is None and (settings or patches or storage != EMBEDDED or allow_hosts):
             fresh = True
-        self._options = _startup.Options(patches or {}, functions, fresh, strict, worker, now)
+        self._options = _startup.Options(patches or {}, functions, fresh, strict, worker)
         if patches:
             self._require_memory_worker("patches")
-        self._path = app
+        self._path, self._now = app, now
         self._read_app = partial(
             read_app,
             settings=settings,
@@ -88,7 +90,8 @@ class FunctionHost(StoreAccess):
             storage=storage,
         )
         self._started: _startup.Running | None = None
-        self._undo: ExitStack | None = None
+        self._prepared: tuple[App, Services] | None = None
+        self._undo = ExitStack()
         self._patches = ExitStack()
         self.keys = Keys.generate()
         """The access keys: `master`, `function` and `system`."""
@@ -99,20 +102,18 @@ class FunctionHost(StoreAccess):
         """Load the app, or raise `AppLoadError` and leave the process as it was."""
         if self._started:
             raise FxhostError("A FunctionHost starts only once. Make another, or call reset().")
-        config = current_config()
-        folder = locate_app(config, self._path)
-        app = self._read_app(folder, inherited_environment(), config.app or AppConfig())
-        with ExitStack() as undo:
-            self._started = _startup.start(app, self._options, self.keys, undo)
-            undo.enter_context(self._patches)
-            self._undo = undo.pop_all()
+        try:
+            self._started = _startup.start(*self._prepare(), self._options, self.keys, self._undo)
+        except BaseException:
+            self._prepared = None
+            self.close()
+            raise
+        self._undo.enter_context(self._patches)
         return self
 
     def close(self) -> None:
         """Put back all that the host changed. Its invocations and stores can still be read."""
-        undo, self._undo = self._undo, None
-        if undo:
-            undo.close()
+        self._undo.close()
 
     def reset(self) -> None:
         """Empty the stores, and forget invocations, patches and cookies, for the next test."""
@@ -256,7 +257,18 @@ class FunctionHost(StoreAccess):
 
     @property
     def _services(self) -> Services:
-        return self._running.services
+        return self._prepare()[1]
+
+    def _prepare(self) -> tuple[App, Services]:
+        """Read the app and make its stores, which a test may seed before the app is imported."""
+        if self._prepared is None:
+            config = current_config()
+            folder = locate_app(config, self._path)
+            app = self._read_app(folder, inherited_environment(), config.app or AppConfig())
+            services = Services(app, now=self._now, system_key=self.keys.system)
+            self._undo.callback(services.storage.close)
+            self._prepared = app, services
+        return self._prepared
 
     def _handler(self, key: object, raise_errors: bool) -> Handler:
         handle = self._running.gateway.handle

@@ -1,8 +1,8 @@
 """Everything around the worker that a host owns, wired together for one start."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from datetime import datetime, timedelta
-from functools import cached_property, partial
+from functools import partial
 from typing import TYPE_CHECKING
 
 import httpx2
@@ -15,7 +15,7 @@ from fxhost._bindings.table import BINDING_TYPES
 from fxhost._clock import Clock
 from fxhost._durable import is_durable
 from fxhost._errors import BindingError, FxhostError
-from fxhost._invoke.binding_type import PayloadError, Surroundings
+from fxhost._invoke.binding_type import Bound, PayloadError, Surroundings
 from fxhost._invoke.delivery import deliver
 from fxhost._invoke.invocation import Delivery, Invocation
 from fxhost._invoke.pipeline import Attempt, Pipeline
@@ -51,6 +51,7 @@ class Services:
         self.clock = Clock(now)
         self.storage = StorageService(app, self.clock)
         self.accounts = self.storage.accounts
+        self.places = Places((), self.accounts)
         self.types = dict(BINDING_TYPES)
         self.pipeline = Pipeline(self.types, Surroundings(app.settings, self.clock, self.accounts))
         self.scheduler = Scheduler(self.clock, self.pipeline.invocations)
@@ -70,6 +71,8 @@ class Services:
     def start(self, functions: Mapping[str, Function], worker: Channel) -> None:
         """Begin to serve the functions that passed every check."""
         self._functions = functions
+        self.places = Places(self._bindings(), self.accounts)
+        self.scheduler.is_open = True
         self.pipeline.worker = worker
         self.storage.catch_up()
         self.webhooks["eventgrid"] = partial(answer_event_grid, functions, self.pipeline)
@@ -82,12 +85,6 @@ class Services:
         for function in functions.values():
             if function.retry:
                 warn_of_idle_retry(self.pipeline.bind(function, function.trigger))
-
-    @cached_property
-    def places(self) -> Places:
-        functions = self._functions.values()
-        bindings = (self.pipeline.bind(f, binding) for f in functions for binding in f.bindings)
-        return Places(bindings, self.accounts)
 
     def invoke(
         self,
@@ -135,11 +132,14 @@ class Services:
 
     def close(self) -> None:
         """Stop, and raise any failure that still awaits its retry."""
-        self.scheduler.is_closed = True
+        self.scheduler.is_open = False
         if self.task_hub:
             self.task_hub.close()
-        self.storage.close()
         self.scheduler.failures.close()
+
+    def _bindings(self) -> Iterator[Bound]:
+        for function in self._functions.values():
+            yield from (self.pipeline.bind(function, binding) for binding in function.bindings)
 
     def _listen(self) -> None:
         listeners: list[Listener] = []

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack, closing
-from datetime import datetime
 from functools import partial
 from logging import LogRecord
 from typing import NamedTuple
@@ -35,7 +34,6 @@ class Options(NamedTuple):
     fresh: bool | None
     strict: bool
     worker: str
-    now: datetime | None
 
 
 class Running(NamedTuple):
@@ -49,11 +47,10 @@ class Running(NamedTuple):
     lost_logs: list[LogRecord]
 
 
-def start(app: App, options: Options, keys: Keys, undo: ExitStack) -> Running:
+def start(app: App, services: Services, options: Options, keys: Keys, undo: ExitStack) -> Running:
     runtime_folder()  # Any download happens in the user's own environment, not in the app's.
     allowed = AllowList(app, options.functions)
     folders = () if app.script.is_file() else read_function_folders(allowed.function_files())
-    services = Services(app, now=options.now, system_key=keys.system)
     scene = Scene(app, services.uplink)
     scene.open()
     undo.callback(scene.close)

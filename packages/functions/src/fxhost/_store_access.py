@@ -54,7 +54,7 @@ class Stores(ABC):
     @property
     @abstractmethod
     def _services(self) -> Services:
-        """Raises unless the host has started."""
+        """They exist before the host starts, and after it closes."""
 
     def _find(self, store: StoreKind, name: str) -> Account:
         return self._services.places.account(store, name)

@@ -73,7 +73,9 @@ def read_app(
         **chosen,
     }
     environment = {name: str(value) for name, value in layers.items() if value is not None}
-    environment |= storage_settings(environment, storage)
+    for name, value in storage_settings(environment, storage).items():
+        if layers.get(name, value) is not None:
+            environment[name] = value
 
     host_file = folder / "host.json"
     host_layers = [_read_host_json(host_file), host_json or {}]

@@ -45,7 +45,7 @@ class Scheduler:
         self.listeners: Sequence[Listener] = ()
         self.sources: list[Source] = []
         """Those other than the clock and the listeners."""
-        self.is_closed = False
+        self.is_open = False
         self._invocations = invocations
         self._turn = threading.RLock()
 
@@ -64,8 +64,8 @@ class Scheduler:
         return self._run(travel, raise_errors)
 
     def _run(self, work: Callable[[], None], raise_errors: bool) -> list[Invocation]:
-        if self.is_closed:
-            raise FxhostError("The host is closed, and runs nothing more.")
+        if not self.is_open:
+            raise FxhostError("The host is closed, or has not started, and runs nothing.")
         with self._turn:
             first = len(self._invocations)
             try:
