@@ -71,7 +71,8 @@ def after_an_edit(root: Path) -> Row:
 
     def edit() -> None:
         edition = next(editions)
-        (root / "function_app.py").write_text(APP.format(edition=edition))
+        # Plain pytest would run stale bytecode after an edit of the same size in the same second.
+        (root / "function_app.py").write_text(APP.format(edition=edition) + "#" * edition)
         (root / "edition.txt").write_text(str(edition))
 
     with server(root) as client:

@@ -1,5 +1,6 @@
 /** Attaching to the debugpy in a test host, which needs no other extension. */
 
+import { realpathSync } from "node:fs";
 import * as vscode from "vscode";
 import { LOOPBACK } from "./server";
 
@@ -22,7 +23,10 @@ export async function attach(
   testRun: vscode.TestRun,
   token: vscode.CancellationToken,
 ): Promise<boolean> {
+  if (token.isCancellationRequested) return false;
   const connect = { host: LOOPBACK, port };
+  // If the folder's path has a link in it, this keeps the editor from opening each file twice.
+  const pathMappings = [{ localRoot: folder.fsPath, remoteRoot: realpathSync(folder.fsPath) }];
   const starting = vscode.debug.onDidStartDebugSession((session) => {
     if (session.type !== TYPE || session.configuration.connect.port !== port) return;
     token.onCancellationRequested(() => vscode.debug.stopDebugging(session));
@@ -30,7 +34,7 @@ export async function attach(
   try {
     return await vscode.debug.startDebugging(
       vscode.workspace.getWorkspaceFolder(folder),
-      { type: TYPE, request: "attach", name: "Debug tests", connect },
+      { type: TYPE, request: "attach", name: "Debug tests", connect, pathMappings },
       { testRun },
     );
   } finally {

@@ -54,6 +54,9 @@ export class Report {
   private show(item: vscode.TestItem, node: TestNode): void {
     const { "execution-state": state, "time.duration-ms": time = 0 } = node;
     const duration = this.isLarge && time < NOTABLE_MILLISECONDS ? undefined : time;
+    // The editor itself shows as skipped whatever a cancelled run leaves without a result.
+    const isCutOff = state === "canceled" || state === "skipped";
+    if (isCutOff && this.run.token.isCancellationRequested) return;
     switch (state) {
       case undefined:
       case "discovered":
@@ -71,7 +74,6 @@ export class Report {
         this.run.failed(item, this.messageOf(item, node), duration);
         break;
       default:
-        if (state === "canceled" && this.run.token.isCancellationRequested) return;
         this.run.errored(item, this.messageOf(item, node), duration);
     }
     this.unfinished.delete(item);

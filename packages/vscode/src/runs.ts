@@ -63,7 +63,8 @@ async function runProject(
   const report = new Report(run, project.tree, items);
   const tests = items.includes(project.tree.root) ? undefined : items.map(nodeOf);
   const awaitingDebugger = async (port: number) => {
-    if (!(await attach(project.folder, port, run, cancel.token))) cancel.cancel();
+    const attached = await attach(project.folder, port, run, cancel.token).catch(() => false);
+    if (!attached) cancel.cancel();
   };
   try {
     const server = await project.connect();

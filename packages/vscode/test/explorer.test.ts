@@ -172,6 +172,7 @@ step("debugging stops inside a function that the test reached through host.http"
   await eventually(async () =>
     assert.deepEqual(await editor.linesWith("codicon-debug-stackframe"), [12]),
   );
+  assert.equal(await editor.page.locator(".tab", { hasText: "function_app.py" }).count(), 1);
   await sees(".debug-call-stack", /quote.*function_app\.py/);
   await sees(".debug-variables", /total\s*=\s*3/);
   await editor.command("Debug: Continue");

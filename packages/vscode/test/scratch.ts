@@ -14,7 +14,7 @@ export class Scratch {
     ...process.env,
     // Test hosts stay warm, as on a developer's machine.
     CI: undefined,
-    PYTEST_ADDOPTS: "-p no:hypothesispytest",
+    PYTEST_ADDOPTS: "-p no:asyncio -p no:hypothesispytest",
     SELECTED_INTERPRETER: this.path("selected-python"),
   };
 
