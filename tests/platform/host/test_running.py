@@ -1,0 +1,230 @@
+"""Budgets, crashes, cancellation, workers, prompts, debugging and watching."""
+
+import json
+import os
+import pty
+import re
+import signal
+import socket
+import subprocess
+
+import pytest
+
+from tests.platform.host.resident import is_gone, until
+
+
+def outcomes(project, *args, code=2):
+    output = project.fails("--report-ctrf", *args, code=code)
+    (report,) = (project.root / "TestResults").glob("*.json")
+    tests = json.loads(report.read_text())["results"]["tests"]
+    assert len(tests) == len({test["testId"] for test in tests})
+    return {test["name"]: test for test in tests}, output
+
+
+def read_until(stream, pattern):
+    seen = ""
+    while not (found := re.search(pattern, seen)):
+        character = stream.read(1)
+        assert character, seen
+        seen += character
+    return found
+
+
+def test_r2_a_hang_or_a_crash_is_blamed_on_its_test_and_the_rest_still_run(either_way):
+    either_way.configure(per_test_timeout="2s")
+    either_way.write(
+        {
+            "test_it.py": """
+                import ctypes, os, time, probe, pytest
+
+                @pytest.fixture
+                def resource():
+                    yield
+                    probe.note("torn down")
+
+                def test_before(): pass
+                def test_hangs(resource):
+                    time.sleep(300)
+                def test_exits(): os._exit(0)
+                def test_segfaults():
+                    ctypes.string_at(0)
+                def test_after(): pass
+                """
+        }
+    )
+    tests, _ = outcomes(either_way)
+    assert {name: test.get("rawStatus", test["status"]) for name, test in tests.items()} == {
+        "test_before": "passed",
+        "test_hangs": "timedOut",
+        "test_exits": "errored",
+        "test_segfaults": "errored",
+        "test_after": "passed",
+    }
+    assert "line 11 in test_hangs" in tests["test_hangs"]["trace"]
+    assert "_pytest" not in tests["test_hangs"]["trace"]
+    assert (either_way.notes / "torn down").exists()
+    assert "exited with code 0" in tests["test_exits"]["message"]
+    assert "Segmentation fault" in tests["test_segfaults"]["message"]
+    assert "line 14 in test_segfaults" in tests["test_segfaults"]["trace"]
+
+
+def test_a_test_that_cannot_be_interrupted_is_killed(resident):
+    resident.configure(per_test_timeout="1s")
+    body = "def test_stuck():\n  signal.signal(signal.SIGINT, signal.SIG_IGN)\n"
+    body += "  ctypes.PyDLL(None).system(b'sleep 300')\ndef test_after(): pass"
+    resident.write({"test_it.py": f"import ctypes, signal\n{body}"})
+    tests, _ = outcomes(resident)
+    assert "line 4 in test_stuck" in tests["test_stuck"]["trace"]
+    assert tests["test_after"]["status"] == "passed"
+
+
+def test_r2_collection_has_the_launch_budget_and_a_crash_in_it_is_reported(resident):
+    resident.write({"test_it.py": "import os; os._exit(0)"})
+    assert "while it collected tests" in resident.fails(code=7)
+    assert "while it collected tests" in resident.fails("--list-tests", code=10)
+    resident.settled()
+    resident.configure(launch_timeout="2s")
+    resident.write({"test_it.py": "import time; time.sleep(300)"})
+    assert 'test_it.py", line 1' in resident.fails(code=10)
+    assert "launch_timeout" in resident.fails("--list-tests", code=10)
+
+
+def test_ctrl_c_runs_teardowns_and_a_second_one_kills(either_way):
+    either_way.write(
+        {
+            "test_it.py": """
+                import os, time, probe, pytest
+
+                @pytest.fixture
+                def slow_to_close():
+                    yield
+                    probe.note("closing")
+                    time.sleep(300)
+
+                def test_it(slow_to_close):
+                    probe.note("generation", os.getpid())
+                    time.sleep(300)
+                """
+        }
+    )
+    runner = either_way.start()
+    generation = either_way.noted("generation")
+    runner.send_signal(signal.SIGINT)
+    either_way.noted("closing")
+    assert runner.poll() is None
+    runner.send_signal(signal.SIGINT)
+    assert runner.wait() == 3
+    until(lambda: is_gone(generation))
+
+
+def test_a_run_ends_as_a_process_does_and_leaves_no_daemon(resident):
+    resident.write(
+        {
+            "test_it.py": """
+                import atexit, subprocess, threading, probe
+
+                unclosed = open("unclosed.txt", "w")
+
+                def test_it():
+                    assert threading.active_count() == 1
+                    atexit.register(probe.note, "exit handler")
+                    unclosed.write("kept")
+                    daemon = "setsid sleep 300 > /dev/null 2>&1 & echo $!"
+                    probe.note("daemon", int(subprocess.check_output(daemon, shell=True)))
+                """
+        }
+    )
+    resident.passes()
+    assert (resident.notes / "exit handler").exists()
+    assert (resident.root / "unclosed.txt").read_text() == "kept"
+    assert is_gone(resident.noted("daemon"))
+
+
+def test_workers_keep_modules_together_and_carry_on_after_a_crash(resident):
+    test = "import os, probe\n"
+    test += "".join(f"def test_N{n}(): probe.note('N{n}', os.getpid())\n" for n in range(3))
+    resident.write({f"test_{name}.py": test.replace("N", name) for name in "ab"})
+    assert "succeeded: 6" in resident.passes("--workers", "2")
+    a, b = ({resident.noted(f"{name}{n}") for n in range(3)} for name in "ab")
+    assert len(a) == len(b) == 1
+    assert a != b
+
+    resident.write({"test_0.py": "import os\ndef test_exits(): os._exit(1)\ndef test_next(): pass"})
+    tests, _ = outcomes(resident, "--workers", "3")
+    assert [name for name, test in tests.items() if test["status"] != "passed"] == ["test_exits"]
+    assert "failed: 1" in resident.fails("--workers", "2", "--maximum-failed-tests", "1", code=13)
+
+
+@pytest.mark.parametrize(
+    ("body", "args", "code"), [("breakpoint()", (), 0), ("1 / 0", ("--", "--pdb"), 2)]
+)
+def test_a_debugger_prompt_uses_the_terminal(either_way, body, args, code):
+    either_way.write({"test_it.py": f"def test_it():\n  secret = 6 * 7\n  {body}\n  pass"})
+    ours, theirs = pty.openpty()
+    runner = either_way.start(*args, stdin=theirs, stdout=theirs)
+    os.close(theirs)
+    with open(ours, encoding="utf-8") as screen:
+        read_until(screen, r"\(Pdb\) ")
+        os.write(ours, b"p secret + 1000\n")
+        read_until(screen, r"(?s)1042.*\(Pdb\) ")
+        os.write(ours, b"c\n")
+        read_until(screen, "total: 1")
+        assert runner.wait() == code
+
+
+def test_r7_a_debug_run_waits_for_debugpy_without_a_budget(resident):
+    resident.configure(per_test_timeout="1ms")
+    resident.write({"test_it.py": "def test_it():\n  value = 1\n  assert value"})
+    runner = resident.start("--debug", "0")
+    port = int(read_until(runner.stdout, r"(?:127\.0\.0\.1:|port )(\d+)\D")[1])
+    with socket.create_connection(("127.0.0.1", port), 60) as link, link.makefile("rb") as replies:
+
+        def ask(command, **arguments):
+            body = json.dumps(
+                {"seq": 1, "type": "request", "command": command, "arguments": arguments}
+            )
+            link.sendall(f"Content-Length: {len(body)}\r\n\r\n{body}".encode())
+
+        def event(name):
+            while True:
+                size = int(replies.readline().split()[1])
+                message = json.loads(replies.read(size + 2))
+                if message.get("event") == name:
+                    return message.get("body")
+
+        ask("initialize", adapterID="test")
+        ask("attach", justMyCode=True)
+        event("initialized")
+        source = {"path": str(resident.root / "test_it.py")}
+        ask("setBreakpoints", source=source, breakpoints=[{"line": 3}])
+        ask("configurationDone")
+        ask("continue", threadId=event("stopped")["threadId"])
+        assert runner.wait() == 0
+
+
+def test_watch_reruns_on_save_with_failures_first(resident):
+    test = """
+        import app
+
+        def test_a(): open("written by a test.txt", "w").close()
+        def test_b(): assert app.VALUE == 2
+        """
+    resident.write({"app.py": "VALUE = 1", "test_it.py": test})
+    runner = resident.start("--watch", "--output", "detailed")
+    assert "failed test_b" in read_until(runner.stdout, r"(?s).*Watching")[0]
+    resident.write({"app.py": "VALUE = 2"})
+    rerun = read_until(runner.stdout, r"(?s).*Watching")[0]
+    assert re.findall(r"passed (test_.)", rerun) == ["test_b", "test_a"]
+    runner.send_signal(signal.SIGINT)
+    assert runner.wait() == 3
+
+
+def test_a_result_keeps_the_ends_of_huge_output(resident):
+    body = "def test_it():\n  print('first' + 'x' * 5_000_000 + 'last')\n  assert False"
+    resident.write({"test_it.py": body})
+    output = resident.fails()
+    assert len(output) < 1_100_000
+    assert "first" in output
+    assert "xlast" in output
+    runner = resident.start("--", "-s", stdout=subprocess.PIPE)
+    assert runner.communicate()[0].count("x") > 5_000_000

@@ -1,0 +1,12 @@
+import subprocess
+import sys
+
+from tests.project import REPOSITORY
+
+
+def test_a_short_soak_gives_no_false_pass_stale_result_or_orphan():
+    sizes = ["--cycles=8", "--kills=8", "--crowd=4", "--flood=10"]
+    command = [sys.executable, "-m", "benchmarks.soak", *sizes]
+    soak = subprocess.run(command, cwd=REPOSITORY, capture_output=True, text=True)
+    assert soak.returncode == 0, soak.stdout + soak.stderr
+    assert soak.stdout.count("no orphan") == 5
