@@ -339,3 +339,26 @@ def test_ids_that_change_on_every_collection_run_and_go_stale(make):
     plain = bench.run()
     assert (plain.is_green, bench.notes()) == (True, ["ran"])
     assert (bench.run(uids=tuple(plain.uids)).unmatched, bench.notes()) == (tuple(plain.uids), [])
+
+
+def test_plugins_see_the_locations_that_pytest_would_give_them(make):
+    conftest = """
+        def pytest_runtest_logstart(location):
+            with open("notes", "a") as file:
+                print(*location, file=file)
+    """
+    tests = """
+        import pytest
+        from unittest import mock
+        def test_first(): pass
+        class TestBase:
+            @pytest.mark.parametrize("n", ["a.b"])
+            @mock.patch("os.sep", "/")
+            def test_wrapped(self, n): pass
+        class TestDerived(TestBase): pass
+    """
+    bench = make({"conftest.py": conftest, "deep/test_a.py": tests})
+    bench.pytest()
+    native = bench.notes()
+    assert bench.run().is_green
+    assert bench.notes() == native

@@ -23,13 +23,14 @@ class NodeTree(TreeBuilder):
         super().__init__(suite)
         self._selecting = bool(suite.uids)
         self._paths: dict[Path, str] = {}
+        self._reported_files: dict[str, str] = {}
         self._places: dict[object, tuple[str | None, str, str]] = {}
 
     def add_item(self, item: pytest.Item) -> Leaf:
         parent, namespace, type_name = self._place(item.parent)
         uid = self._uid(item)
         name = getattr(item, "originalname", item.name)
-        location = _locate_item(item)
+        location = self._locate(item)
         if hasattr(item, "callspec") and item.parent:
             function = f"{self._uid(item.parent)}::{name}"
             aliases = self._spellings(function, f"{item.parent.nodeid}::{name}")
@@ -47,6 +48,18 @@ class NodeTree(TreeBuilder):
         parent, _, _ = self._place(collector.parent)
         location = Location(str(collector.path), 1, 1)
         return Leaf(self._uid(collector), collector.name, parent, location=location)
+
+    def _locate(self, item: pytest.Item) -> Location | None:
+        if not (isinstance(item, pytest.Function) and (location := locate(item.function))):
+            return _reported_location(item)
+        # Working `item.location` out for itself takes pytest a twentieth of a short test's time.
+        is_plain = type(item).reportinfo is pytest.Function.reportinfo
+        if is_plain and not item.config.option.collectonly:
+            if location.file not in self._reported_files:
+                self._reported_files[location.file] = item.location[0]
+            file, line = self._reported_files[location.file], location.line_start - 1
+            vars(item).setdefault("location", (file, line, item.getmodpath()))
+        return location
 
     def _place(self, node: object) -> tuple[str | None, str, str]:
         """Return the group, the dotted module and the class chain of a node's children."""
@@ -90,9 +103,7 @@ class NodeTree(TreeBuilder):
         return tuple(sorted(spellings - {uid}))
 
 
-def _locate_item(item: pytest.Item) -> Location | None:
-    if isinstance(item, pytest.Function) and (location := locate(item.function)):
-        return location
+def _reported_location(item: pytest.Item) -> Location | None:
     path, line, _ = item.reportinfo()
     if line is None or line < 0:
         return Location(str(item.path), 1, 1) if item.path.is_file() else None
