@@ -135,10 +135,10 @@ def warm_peers(folder: Path) -> Iterator[tuple[str, Callable[[], float]]]:
     hot = Project(folder / "hot", PYTHONPATH=str(packages))
     command = [*PYTEST, "-p", "pytest_hot_reloading.plugin", "--daemon-port", port]
     hot.start(*command, "--daemon", "--daemon-use-os-events")
-    time.sleep(3)
+    time.sleep(2)
     yield "pytest-hot-reloading", hot.rerun(*command, UID)
 
-    fast = Project(folder / "fast", PYTHONPATH=str(packages))
+    fast = Project(folder / "fast", PYTHONPATH=str(packages), PYTEST_PLUGINS="xdist.plugin")
     options = ["--workers", "1", "--address", str(folder / "fast.sock"), "--with-watcher"]
     yield "pytest-fast", fast.rerun(sys.executable, str(packages / "bin/pytest-fast"), *options)
 

@@ -70,6 +70,7 @@ def discover(
     budget = config.test_host.launch_timeout
     with (cancellation or Cancellation())._passed_to(lambda force: child.kill()):
         timer = threading.Timer(budget, child.kill)
+        timer.daemon = True
         timer.start()
         try:
             while not isinstance(message := heard.get(), Exited):
@@ -80,6 +81,8 @@ def discover(
             overran = not timer.is_alive()
         except BaseException:
             child.kill()
+            while not isinstance(heard.get(), Exited):
+                pass
             raise
         finally:
             timer.cancel()
