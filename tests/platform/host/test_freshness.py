@@ -191,6 +191,21 @@ def test_what_the_project_does_before_an_import_reaches_the_package(resident):
         resident.passes()
 
 
+def test_an_import_hook_acts_on_every_preloaded_module(resident):
+    resident.install("lib/inner")
+    resident.install("lib/__init__", "from lib import inner")
+    resident.write(one_test("pass"))
+    resident.passes()
+    conftest = """
+        from fxhost._imports import when_imported
+
+        when_imported("lib.inner", lambda module: setattr(module, "GUARDED", True))
+        """
+    resident.write({"conftest.py": conftest, **one_test(f"{NOTE_WARMTH}; lib.inner.GUARDED")})
+    resident.passes()
+    assert resident.noted("warm") == "True"
+
+
 def test_a_package_with_effects_at_import_is_never_preloaded(resident):
     resident.install("base", "REGISTRY = {}")
     resident.install("patcher", "import glob\ndef escape(text): return 'x'\nglob.escape = escape")

@@ -75,6 +75,7 @@ class Shelf:
         """Set in the warm parent, where there is nothing to check."""
         self._lock = threading.RLock()
         self._abandon: Callable[[Unfit], NoReturn]
+        self._offer: ModuleSpec | None = None
         self._finders: list[object] = []
         self._environment: dict[str, str] = {}
         self._seen: dict[str, Changes] = {}
@@ -109,11 +110,10 @@ class Shelf:
         self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
         if sys._getframe(1).f_back.f_code.co_name != "_find_and_load_unlocked":  # type: ignore[union-attr]
-            return None  # Whoever asks without importing wants the real spec.
+            # Whoever asks without importing wants the real spec, unless we put the question.
+            return self._offer if self._offer and self._offer.name == name else None
         unit = self.units.get(name)
         if unit and not unit.shown:
-            if not self.importing and self._is_claimed(name, path, unit):
-                self._abandon(Unfit(unit.name, f"an import hook wants to load {name}"))
             return ModuleSpec(name, self)  # type: ignore[arg-type]
         if self.importing:
             self.importing.missed.add(name)
@@ -148,27 +148,48 @@ class Shelf:
             self._abandon(Unfit(unit.name, reason))
         try:
             for note in unit.warnings:
-                module = _module_of(note.filename, unit)
+                source = _module_of(note.filename, unit)
                 warnings.warn_explicit(
-                    note.message, note.category, note.filename, note.lineno, module
+                    note.message, note.category, note.filename, note.lineno, source
                 )
         except Warning:
             self._abandon(Unfit(unit.name, "it gives a warning, which is an error here"))
+        wrapped = list(self._consult_hooks(unit))
         unit.show()
+        for spec in wrapped:
+            module = unit.modules[spec.name]
+            loader = module.__loader__
+            spec.loader.exec_module(module)  # type: ignore[union-attr]
+            module.__loader__ = loader
         for generator in unit.generators:
             generator.seed()
         if "numpy.random" in unit.modules:
             unit.modules["numpy.random"].seed()
 
-    def _is_claimed(self, name: str, path: Sequence[str] | None, unit: Unit) -> bool:
-        """Say whether a hook that the generation added would load a module in another way."""
-        ours = type(namespace_of(unit.modules[name]).get("__loader__"))
-        for finder in list(sys.meta_path):
-            if finder is PathFinder:
-                break
-            if finder not in self._finders and (spec := finder.find_spec(name, path)):
-                return type(spec.loader) is not ours
-        return False
+    def _consult_hooks(self, unit: Unit) -> Iterator[ModuleSpec]:
+        """Ask the import hooks that the generation has added about each of a unit's modules.
+
+        One that only adds a step after loading, as the guard does, wraps the spec that we offer it.
+        Those are yielded. One that would load a module in another way makes the unit unfit.
+        """
+        added = [finder for finder in sys.meta_path if finder not in self._finders]
+        # The engine's own hook has been at work in the warm parent too, and is slow to ask.
+        novel = [finder for finder in added if type(finder) not in map(type, self._finders)]
+        for name in unit.modules if novel else unit.modules.keys() & {unit.name}:
+            namespace = namespace_of(unit.modules[name])
+            if not isinstance(real := namespace.get("__spec__"), ModuleSpec) or real.name != name:
+                continue
+            parent = name.rpartition(".")[0]
+            path = namespace_of(unit.modules.get(parent, sys.modules.get(parent))).get("__path__")
+            self._offer = offer = ModuleSpec(name, self, origin=real.origin)  # type: ignore[arg-type]
+            hooks = added if name == unit.name else novel
+            answers = (hook.find_spec(name, path) for hook in hooks)
+            spec = next(filter(None, answers), None)
+            self._offer = None
+            if spec is offer:
+                yield offer
+            elif spec and type(spec.loader) is not type(real.loader):
+                self._abandon(Unfit(unit.name, f"an import hook wants to load {name}"))
 
     def _environment_changes(self) -> Changes:
         current = getattr(os.environ, "_data", os.environ)  # Comparing it takes no decoding.
