@@ -101,8 +101,14 @@ class Cron:
         return sum(1 for _ in days) * len(self.hours) * len(self.minutes) * len(self.seconds)
 
     def _first(self, wall: datetime, fold: int, after: datetime) -> datetime | None:
-        times = (t.replace(tzinfo=self.zone, fold=fold) for t in self._wall_times(wall))
-        return next((utc for t in times if (utc := t.astimezone(UTC)) > after), None)
+        found = []
+        for moment in self._wall_times(wall):
+            if (utc := moment.replace(tzinfo=self.zone, fold=fold).astimezone(UTC)) > after:
+                found.append(utc)
+                # A skipped time is put off by the jump, and a real one may then come before it.
+                if utc.astimezone(self.zone).replace(tzinfo=None) == moment:
+                    break
+        return min(found, default=None)
 
     def _wall_times(self, start: datetime) -> Iterator[datetime]:
         for day in self._days(start.date()):
