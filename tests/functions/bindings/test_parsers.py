@@ -16,6 +16,7 @@ from fxhost._invoke.expressions import Pattern, Token, expand, parse, resolve_se
 from fxhost._stores.accounts import account_name
 from fxhost._stores.mailbox import Mailbox
 from fxhost._stores.odata import FilterError, parse_filter
+from fxhost._stores.tables import MemoryTables
 from fxhost._triggers.schedules import parse_schedule
 from tests.functions.bindings.conftest import NOW
 
@@ -77,6 +78,19 @@ def test_schedules_when_the_clocks_change(schedule, day, expected):
     times = occurrences(schedule, len(expected), midnight, NEW_YORK)
     assert [f"{time.astimezone(NEW_YORK):%H:%M%z}" for time in times] == expected
     assert times[1] - times[0] >= timedelta(hours=23 if schedule[5] != "*" else 1)
+
+
+@pytest.mark.parametrize(
+    ("day", "expected"),
+    [
+        ((10, 6), ["01:15+1030", "01:35+1030", "02:35+1100", "03:15+1100"]),
+        ((4, 7), ["01:15+1100", "01:35+1100", "01:35+1030", "02:15+1030"]),
+    ],
+)
+def test_a_schedule_keeps_every_time_that_exists_when_clocks_change_by_half_an_hour(day, expected):
+    zone = ZoneInfo("Australia/Lord_Howe")
+    times = occurrences("15,35 * * * *", 4, datetime(2030, *day, 1, tzinfo=zone), zone)
+    assert [f"{time.astimezone(zone):%H:%M%z}" for time in times] == expected
 
 
 def values(low, high):
@@ -224,15 +238,43 @@ def test_date_formats(format, text):
     ],
 )
 def test_table_filters(text, passes):
-    assert (
-        parse_filter(text)({"n": 2, "s": "it's", "on": True, "at": NOW, "raw": b"\xff"}) is passes
-    )
+    entity = {"n": 2, "s": "it's", "on": True, "at": NOW, "raw": b"\xff"}
+    assert parse_filter(text).passes(entity) is passes
 
 
 @given(built_of("(", ")", "not ", " and ", " or ", "n eq ", "n lt ", "1", "'", "guid'", "true"))
 def test_any_filter_is_refused_or_decides(text):
     with suppress(FilterError):
-        assert parse_filter(text)({"n": 1}) in (True, False)
+        assert parse_filter(text).passes({"n": 1}) in (True, False)
+
+
+KEY = st.sampled_from(["", "a", "ab", "b"])
+COMPARISON = st.builds(
+    "{} {} '{}'".format,
+    st.sampled_from(["PartitionKey", "RowKey"]),
+    st.sampled_from(["eq", "eq", "ne", "gt"]),
+    KEY,
+)
+
+
+def joined(terms):
+    pairs = st.builds("({} {} {})".format, terms, st.sampled_from(["and", "or"]), terms)
+    return pairs | terms.map("not ({})".format)
+
+
+@given(st.lists(st.tuples(KEY, KEY)), st.recursive(COMPARISON, joined, max_leaves=4), KEY, KEY)
+def test_a_query_by_key_finds_what_a_search_of_the_whole_table_would(keys, text, partition, row):
+    tables = MemoryTables(Clock(NOW))
+    tables.ensure("rows")
+    entities = {key: {"PartitionKey": key[0], "RowKey": key[1]} for key in keys}
+    for entity in entities.values():
+        tables.put("rows", entity, "insert")
+    for key in list(entities)[::4]:
+        tables.delete("rows", *key)
+        del entities[key]
+    later = [entities[key] for key in sorted(entities) if key >= (partition, row)]
+    found = [found.entity for found in tables.scan("rows", text, (partition, row))]
+    assert found == list(filter(parse_filter(text).passes, later))
 
 
 def test_a_deeply_nested_filter_is_refused():

@@ -250,6 +250,22 @@ def test_what_is_not_covered_fails_by_name(idle, feature):
     assert not isinstance(raised.value, AzureError | BlockedConnectionError)
 
 
+def test_a_test_creates_what_a_deployment_would(idle):
+    connection = "UseDevelopmentStorage=true"
+    container = ContainerClient.from_connection_string(connection, "made")
+    queue = QueueClient.from_connection_string(connection, "made")
+    table = TableClient.from_connection_string(connection, "made")
+    for read, create, remedy in [
+        (container.list_blobs, lambda: idle.blobs.create_container("made"), "create_container"),
+        (queue.peek_messages, idle.queue("made").create, r"queue\('made'\)\.create"),
+        (table.list_entities, idle.table("made").create, r"table\('made'\)\.create"),
+    ]:
+        with pytest.raises(AzureError, match=remedy):
+            list(read())
+        create()
+        assert list(read()) == []
+
+
 def test_a_closed_client_fails_as_in_azure(idle):
     idle()
     with ContainerClient.from_connection_string(REAL, "box") as box:

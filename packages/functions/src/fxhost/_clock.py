@@ -99,7 +99,14 @@ class Clock:
 
 def as_utc(time: datetime) -> datetime:
     """Return a time in UTC. One without a zone is taken to be in UTC, as in Azure."""
+    if not isinstance(time, datetime):
+        raise TypeError(f"A time is a datetime, such as datetime(2030, 1, 31), not {time!r}.")
     return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
+
+
+def check_delay(name: str, delay: timedelta) -> None:
+    if not isinstance(delay, timedelta):
+        raise TypeError(f"{name} takes a timedelta, such as timedelta(hours=1), not {delay!r}.")
 
 
 def _nothing() -> None:

@@ -4,9 +4,8 @@ import builtins
 import json
 import reprlib
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import Any, NoReturn
 
-_dumps = json.JSONEncoder(ensure_ascii=False).encode
 _BRIEF = reprlib.Repr()
 _BRIEF.maxstring = _BRIEF.maxother = 200
 
@@ -48,14 +47,24 @@ def as_body(value: object) -> str | bytes:
         return value
     if isinstance(value, bytearray | memoryview):
         return bytes(value)
-    try:
-        return _dumps(value)
-    except TypeError as error:
-        raise TypeError(
-            f"A body must be text, bytes, JSON data or a value from fxhost.events. {error}."
-        ) from None
+    return _dumps(value)
 
 
 def brief(value: object) -> str:
     """Return a `repr` that fits in a message, however large the value."""
     return _BRIEF.repr(value[:1000] if isinstance(value, bytes) else value)
+
+
+def _refuse(value: object) -> NoReturn:
+    kind, advice = type(value), "Convert it as its sender would."
+    if kind.__module__.startswith("azure.functions"):
+        advice = "The runtime makes that object. Give just its body, or its fxhost.events namesake."
+    elif hasattr(value, "model_dump_json"):
+        advice = "Give its model_dump_json()."
+    raise TypeError(
+        "A body must be text, bytes, JSON data or a value from fxhost.events, and "
+        f"{kind.__module__}.{kind.__qualname__} is none of them. {advice}"
+    )
+
+
+_dumps = json.JSONEncoder(ensure_ascii=False, default=_refuse).encode

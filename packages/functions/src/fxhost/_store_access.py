@@ -7,12 +7,21 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from fxhost._app.functions import Function
+from fxhost._clock import check_delay
 from fxhost._errors import FxhostError
 from fxhost._invoke.binding_type import StoreKind
 from fxhost._invoke.invocation import Invocation
 from fxhost._services import Services
 from fxhost._stores.accounts import Account
-from fxhost._stores.handles import Blobs, CosmosContainer, EventHub, Queue, ServiceBusEntity, Table
+from fxhost._stores.handles import (
+    Blobs,
+    CosmosContainer,
+    EventHub,
+    Finder,
+    Queue,
+    ServiceBusEntity,
+    Table,
+)
 from fxhost._stores.queue_codec import QueueCodec
 from fxhost._stores.rules import check_name
 from fxhost_core.errors import suggest
@@ -34,7 +43,8 @@ class Stores(ABC):
 
     def service_bus(self, name: str, subscription: str | None = None) -> ServiceBusEntity:
         """Return a Service Bus queue or topic, or one subscription of a topic."""
-        return ServiceBusEntity(name, self._finder("service_bus", name.lower()), subscription)
+        finder = self._finder("service_bus", name.lower())
+        return ServiceBusEntity(name, finder, subscription, self._check_receiver)
 
     def event_hub(self, name: str) -> EventHub:
         return EventHub(name, self._finder("event_hubs", name))
@@ -62,9 +72,18 @@ class Stores(ABC):
     def _accounts(self) -> list[Account]:
         return self._services.places.storage_accounts()
 
-    def _finder(self, store: StoreKind, name: str) -> Callable[[], Account]:
-        self._find(store, name)  # A name that could mean two things is refused at once.
-        return partial(self._find, store, name)
+    def _finder(self, store: StoreKind, name: str) -> Finder:
+        def find(*, to_read: bool = False) -> Account:
+            account = self._find(store, name)
+            if to_read:
+                self._services.places.check_spelling(store, name, account)
+            return account
+
+        find()  # A name that could mean two things is refused at once.
+        return find
+
+    def _check_receiver(self, path: str) -> None:
+        self._services.places.check_receiver(path)
 
 
 class AccountStores(Stores):
@@ -97,8 +116,7 @@ class VirtualClock:
 
     def advance(self, by: timedelta, *, raise_errors: bool = True) -> list[Invocation]:
         """Move time on, and run all that falls due, in order. Return and raise as `drain` does."""
-        if not isinstance(by, timedelta):
-            raise TypeError(f"advance takes a timedelta, such as timedelta(hours=1), not {by!r}.")
+        check_delay("advance", by)
         if by < timedelta():
             raise FxhostError("The clock cannot go back. Start the host at an earlier `now`.")
         return self._services.advance(by, raise_errors=raise_errors)

@@ -1,14 +1,16 @@
-"""Which account a test means, when it names only a queue or a container."""
+"""What a test means, when it names only a queue or a container."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
+from fxhost._bindings import service_bus
 from fxhost._errors import BindingError, FxhostError
 from fxhost._invoke.binding_type import STORAGE, Bound, StoreKind
 from fxhost._invoke.expressions import Pattern
 from fxhost._stores.accounts import Account, Accounts
 from fxhost._stores.service_bus import DEAD_LETTERS
 from fxhost._triggers.storage import POISON
+from fxhost_core.errors import nearest, suggest
 
 
 class Places:
@@ -34,6 +36,32 @@ class Places:
             choices = " or ".join(f"host.account({c!r})" for c in sorted(found.values()))
             raise FxhostError(f"{name!r} is on more than one account. Reach it through {choices}.")
         return next(iter(found))
+
+    def check_spelling(self, store: StoreKind, name: str, account: Account) -> None:
+        """Refuse to read a store that looks like a slip for another, for it would seem empty."""
+        named, root = self._named.get(store, {}), _root(store, name)
+        if root in named or any(_may_be(template, root) for template in named):
+            return
+        if (contents := getattr(account, store)).exists(name):
+            return
+        created = contents.names() if store in ("queues", "tables") else []
+        if hint := nearest(name, [*named, *created]):
+            advice = "If not, call its create() first." if store in ("queues", "tables") else ""
+            raise FxhostError(
+                f"No binding names {name!r}, and nothing has created it. {hint}{advice}".rstrip()
+            )
+
+    def check_receiver(self, path: str) -> None:
+        """Refuse to read the dead letters of a Service Bus entity that can never have any."""
+        bindings = (
+            bound for named in self._named.get("service_bus", {}).values() for bound in named
+        )
+        paths = {service_bus.path(bound) for bound in bindings if bound.binding.is_trigger}
+        if path not in paths:
+            raise FxhostError(
+                f"No function receives from {path!r}, so it has no dead letters. A topic's are in "
+                f"host.service_bus(topic, subscription). {suggest(path, paths)}"
+            )
 
     def storage_accounts(self) -> list[Account]:
         """Return every account that may hold blobs, the app's own at least."""

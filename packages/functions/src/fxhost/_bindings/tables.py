@@ -8,9 +8,7 @@ from fxhost._invoke.binding_type import Bound
 from fxhost._invoke.pipeline import unanswered
 from fxhost._invoke.values import Json, Output, printed
 from fxhost._stores.odata import FilterError, parse_filter
-from fxhost._stores.tables import Mode
-
-_KEYS = ("PartitionKey", "RowKey")
+from fxhost._stores.tables import KEYS, Mode
 
 
 def name(bound: Bound) -> str:
@@ -39,10 +37,10 @@ def read(bound: Bound) -> Json:
 
 def write(bound: Bound, output: Output) -> None:
     table, tables = name(bound), bound.account.tables
-    declared = {key: bound.text(key) for key in _KEYS if bound.binding.get(key) is not None}
+    declared = {key: bound.text(key) for key in KEYS if bound.binding.get(key) is not None}
     for item in output.objects():
         etag = _pop(item, "ETag")
-        keys = {key: printed(value) for key in _KEYS if (value := _pop(item, key)) is not None}
+        keys = {key: printed(value) for key in KEYS if (value := _pop(item, key)) is not None}
         others = {name: printed(v) if isinstance(v, dict | list) else v for name, v in item.items()}
         tables.ensure(table)
         mode: Mode = "replace" if etag else "insert"

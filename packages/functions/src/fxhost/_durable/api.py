@@ -6,6 +6,7 @@ from typing import Any
 
 import httpx2
 
+from fxhost._clock import check_delay
 from fxhost._durable.activities import Stub
 from fxhost._durable.agenda import Limits
 from fxhost._durable.catalog import Role
@@ -163,6 +164,7 @@ class Durable:
         """
         if not callable(function):
             raise TypeError(f"A stub is a function of the input, such as lambda _: {function!r}.")
+        check_delay("duration", duration)
         activity = self._hub.engine.catalog.find(Role.ACTIVITY, name)
         self._hub.engine.activities.stubs[activity.name] = Stub(function, duration)
 

@@ -8,19 +8,17 @@ from fxhost._sdk import entities
 from fxhost._sdk.wire import Reply, Request, split_page
 from fxhost._stores.odata import parse_filter
 from fxhost._stores.rules import StoreError
-from fxhost._stores.tables import MemoryTables, Mode, Row
+from fxhost._stores.tables import KEYS, MemoryTables, Mode, Row
 
 JSON = "application/json;odata=minimalmetadata;charset=utf-8"
 LONGEST_PAGE = 1000
 
-_KEYS = re.compile(r"\(PartitionKey='((?:[^']|'')*)',\s*RowKey='((?:[^']|'')*)'\)")
+_ADDRESS = re.compile(r"\(PartitionKey='((?:[^']|'')*)',\s*RowKey='((?:[^']|'')*)'\)")
 
 
 def query_tables(tables: MemoryTables, request: Request) -> Reply:
-    passes, start = (
-        parse_filter(request.query.get("$filter", "")),
-        request.query.get("NextTableName", ""),
-    )
+    passes = parse_filter(request.query.get("$filter", "")).passes
+    start = request.query.get("NextTableName", "")
     found = ({"TableName": name} for name in tables.names() if name >= start)
     page, following = split_page(filter(passes, found), _page_size(request))
     more = {"x-ms-continuation-NextTableName": following["TableName"]} if following else {}
@@ -46,7 +44,7 @@ def query_entities(tables: MemoryTables, request: Request) -> Reply:
     page, following = split_page(rows, _page_size(request))
     more = {
         f"x-ms-continuation-Next{key}": f"1!{following.entity[key].encode().hex()}"
-        for key in ("PartitionKey", "RowKey")
+        for key in KEYS
         if following
     }
     return json_reply(200, {"value": [_document(request, row) for row in page]}, more)
@@ -85,7 +83,7 @@ def _table(request: Request) -> str:
 
 
 def _keys(request: Request) -> tuple[str, str]:
-    if not (keys := _KEYS.fullmatch(request.path, len(_table(request)))):
+    if not (keys := _ADDRESS.fullmatch(request.path, len(_table(request)))):
         raise StoreError("The address names no entity.", 400, "InvalidUri")
     return keys[1].replace("''", "'"), keys[2].replace("''", "'")
 

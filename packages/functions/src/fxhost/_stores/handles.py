@@ -7,8 +7,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMappin
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from itertools import islice
-from typing import Any
+from typing import Any, NoReturn, Protocol
 
+from fxhost._clock import check_delay
 from fxhost._payload import as_body, brief
 from fxhost._stores.accounts import Account
 from fxhost._stores.blobs import BlobStore, container_of, put_anywhere
@@ -23,10 +24,20 @@ from fxhost_core.errors import suggest
 __tracebackhide__ = True
 
 
+class Finder(Protocol):
+    def __call__(self, *, to_read: bool = False) -> Account:
+        """Return a store's account. If it is `to_read`, refuse a name that looks misspelt."""
+
+
 class _Handle:
-    def __init__(self, name: str, account: Callable[[], Account]) -> None:
+    def __init__(self, name: str, account: Finder) -> None:
         self.name = name
         self._account = account
+
+    def __bool__(self) -> NoReturn:
+        """Refuse, or `assert host.queue(name)` could never fail."""
+        contents = "items" if hasattr(type(self), "items") else "messages"
+        raise TypeError(f"{self!r} is neither true nor false. Ask about its .{contents}.")
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.name!r}>"
@@ -35,9 +46,13 @@ class _Handle:
 class Queue(_Handle):
     """A storage queue."""
 
-    def __init__(self, name: str, account: Callable[[], Account], codec: QueueCodec) -> None:
+    def __init__(self, name: str, account: Finder, codec: QueueCodec) -> None:
         super().__init__(name, account)
         self._codec = codec
+
+    def create(self) -> None:
+        """Make it exist, as an SDK client needs. Sending does so too."""
+        self._account().queues.ensure(self.name)
 
     def send(self, body: object, *, delay: timedelta = AT_ONCE) -> None:
         """Add a message as an output binding would. It stays hidden for `delay`."""
@@ -45,14 +60,14 @@ class Queue(_Handle):
 
     def send_raw(self, text: str, *, delay: timedelta = AT_ONCE) -> None:
         """Add a message exactly as given, as a sender does that knows nothing of base64."""
-        queues = self._account().queues
-        queues.ensure(self.name)
-        queues.put(self.name, text, delay)
+        check_delay("delay", delay)
+        self.create()
+        self._account().queues.put(self.name, text, delay)
 
     @property
     def messages(self) -> list[QueueMessage]:
         """All that are left, hidden or not, oldest first. One that cannot be decoded is as sent."""
-        account = self._account()
+        account = self._account(to_read=True)
         return [
             as_message(
                 stored,
@@ -66,9 +81,16 @@ class Queue(_Handle):
 class ServiceBusEntity(_Handle):
     """A Service Bus queue, topic or subscription."""
 
-    def __init__(self, name: str, account: Callable[[], Account], subscription: str | None) -> None:
+    def __init__(
+        self,
+        name: str,
+        account: Finder,
+        subscription: str | None,
+        check_receiver: Callable[[str], None],
+    ) -> None:
         super().__init__(name, account)
         self._path = entity_path(name, subscription)
+        self._check_receiver = check_receiver
 
     def send(self, body: object) -> None:
         """Send a body or a `ServiceBusMessage`. What a topic gets, all its subscriptions do."""
@@ -78,10 +100,11 @@ class ServiceBusEntity(_Handle):
     @property
     def messages(self) -> list[ServiceBusMessage]:
         """All that are not yet completed. For a topic, all that were ever sent to it."""
-        return self._account().service_bus.messages(self._path)
+        return self._account(to_read=True).service_bus.messages(self._path)
 
     @property
     def dead_letters(self) -> list[ServiceBusMessage]:
+        self._check_receiver(self._path)
         return self._account().service_bus.messages(self._path + DEAD_LETTERS)
 
 
@@ -96,29 +119,29 @@ class EventHub(_Handle):
     @property
     def messages(self) -> list[EventHubEvent]:
         """All that were ever sent: reading takes nothing from a hub."""
-        return list(self._account().event_hubs.events(self.name))
+        return list(self._account(to_read=True).event_hubs.events(self.name))
 
 
 class Table(_Handle):
     """A storage table."""
 
+    def create(self) -> None:
+        """Make it exist, as an SDK client needs. Adding does so too."""
+        self._account().tables.ensure(self.name)
+
     def add(self, item: Mapping[str, Any]) -> None:
         """Seed an entity, which has a `PartitionKey` and a `RowKey`."""
         if nested := [name for name, value in item.items() if isinstance(value, dict | list)]:
             raise StoreError(f"A table cannot hold the nested value {nested[0]!r}. Store its JSON.")
-        tables = self._account().tables
-        tables.ensure(self.name)
-        tables.put(self.name, item, "replace")
+        self.create()
+        self._account().tables.put(self.name, item, "replace")
 
     @property
     def items(self) -> list[dict[str, Any]]:
         """In the order of their keys."""
-        tables = self._account().tables
-        return (
-            [dict(row.entity) for row in tables.query(self.name)]
-            if tables.exists(self.name)
-            else []
-        )
+        tables = self._account(to_read=True).tables
+        rows = tables.query(self.name) if tables.exists(self.name) else []
+        return [dict(row.entity) for row in rows]
 
 
 class CosmosContainer(_Handle):
@@ -134,7 +157,7 @@ class CosmosContainer(_Handle):
 
     @property
     def items(self) -> list[dict[str, Any]]:
-        return self._container.documents()
+        return self._account(to_read=True).cosmos.container(self.name).documents()
 
     @property
     def partition_key(self) -> str | None:
@@ -162,6 +185,10 @@ class Blobs(MutableMapping[str, Any]):
 
     _account: Callable[[str], Account]
     _accounts: Callable[[], Iterable[Account]]
+
+    def create_container(self, name: str) -> None:
+        """Make one exist, as an SDK client needs. Writing a blob here does so too."""
+        self._account(name).blobs.ensure(name)
 
     def upload(self, path: str, data: object) -> None:
         """Write a blob, for its triggers to see at the next `drain()`."""

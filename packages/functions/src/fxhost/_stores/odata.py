@@ -3,6 +3,7 @@
 import operator
 import re
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from datetime import datetime
 from functools import lru_cache
 from typing import Any
@@ -10,8 +11,6 @@ from uuid import UUID
 
 from fxhost._clock import as_utc
 from fxhost._stores.rules import StoreError
-
-Filter = Callable[[Mapping[str, Any]], bool]
 
 DEEPEST = 32
 
@@ -31,12 +30,19 @@ class FilterError(StoreError):
     """A filter is wrong, or uses more of OData than is understood here."""
 
 
+@dataclass(frozen=True)
+class Filter:
+    passes: Callable[[Mapping[str, Any]], bool]
+    fixed: Mapping[str, str] = field(default_factory=dict)
+    """The text that some properties must have, which spares a query the rest of the table."""
+
+
 @lru_cache(maxsize=256)
 def parse_filter(text: str) -> Filter:
     """Return the test that a filter stands for. An empty one passes everything."""
     tokens = _TOKEN.findall(text)[::-1]
     if not tokens:
-        return lambda _: True
+        return Filter(lambda _: True)
     try:
         test = _any_of(tokens, 0)
         if tokens:
@@ -53,7 +59,11 @@ def _any_of(tokens: list[str], depth: int) -> Filter:
         if tokens.pop() == "or":
             groups.append([])
         groups[-1].append(_term(tokens, depth))
-    return lambda entity: any(all(test(entity) for test in group) for group in groups)
+    required = groups[0] if len(groups) == 1 else []
+    return Filter(
+        lambda entity: any(all(test.passes(entity) for test in group) for group in groups),
+        {name: text for test in required for name, text in test.fixed.items()},
+    )
 
 
 def _term(tokens: list[str], depth: int) -> Filter:
@@ -62,7 +72,7 @@ def _term(tokens: list[str], depth: int) -> Filter:
     first = tokens.pop()
     if first == "not":
         negated = _term(tokens, depth + 1)
-        return lambda entity: not negated(entity)
+        return Filter(lambda entity: not negated.passes(entity))
     if first == "(":
         inner = _any_of(tokens, depth + 1)
         if tokens.pop() != ")":
@@ -71,7 +81,10 @@ def _term(tokens: list[str], depth: int) -> Filter:
     if not first.isidentifier() or not (compare := _COMPARISONS.get(tokens.pop())):
         raise ValueError(f"expected a comparison such as Price gt 5 at {first!r}")
     literal = _literal(tokens.pop())
-    return lambda entity: _alike(entity.get(first), literal) and compare(entity[first], literal)
+    return Filter(
+        lambda entity: _alike(entity.get(first), literal) and compare(entity[first], literal),
+        {first: literal} if compare is operator.eq and isinstance(literal, str) else {},
+    )
 
 
 def _literal(token: str) -> object:

@@ -10,7 +10,7 @@ from typing import NamedTuple, Protocol
 from fxhost._clock import Clock
 from fxhost._ids import new_guid
 from fxhost._stores.mailbox import Mailbox
-from fxhost._stores.rules import StoreError, check_name
+from fxhost._stores.rules import StoreError, check_name, missing
 
 MOST_BYTES = 64 * 1024
 AT_ONCE = timedelta()
@@ -36,6 +36,9 @@ class QueueStore(Protocol):
         """Create a queue unless it exists."""
 
     def exists(self, queue: str) -> bool: ...
+
+    def names(self) -> list[str]:
+        """Return at least those that this host has created."""
 
     def put(self, queue: str, text: str, hide_for: timedelta = AT_ONCE) -> StoredMessage: ...
 
@@ -160,7 +163,7 @@ class MemoryQueues:
     def _find(self, queue: str) -> _Queue:
         if found := self._queues.get(queue):
             return found
-        raise StoreError(f"The queue {queue!r} does not exist.", 404, "QueueNotFound")
+        raise missing("queue", queue, f"host.queue({queue!r}).create()")
 
     def _held(self, queue: str, id: str, pop_receipt: str) -> StoredMessage:
         message = self._find(queue).mailbox.get(id)

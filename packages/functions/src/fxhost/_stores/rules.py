@@ -28,5 +28,11 @@ def check_name(kind: str, name: str) -> None:
         )
 
 
+def missing(kind: str, name: str, remedy: str) -> StoreError:
+    """Return the refusal for a container, queue or table, which a deployment often creates."""
+    message = f"The {kind} {name!r} does not exist. A test can call {remedy} first."
+    return StoreError(message, 404, f"{kind.title()}NotFound")
+
+
 def new_etag() -> str:
     return f'"0x{next(_versions):X}"'

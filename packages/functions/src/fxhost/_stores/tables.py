@@ -2,15 +2,17 @@
 
 import re
 import threading
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right, insort
 from collections.abc import Iterator, Mapping
 from datetime import datetime
+from itertools import takewhile
 from typing import Any, Literal, NamedTuple, Protocol
 
 from fxhost._clock import Clock
 from fxhost._stores.odata import parse_filter
-from fxhost._stores.rules import StoreError, new_etag
+from fxhost._stores.rules import StoreError, missing, new_etag
 
+KEYS = ("PartitionKey", "RowKey")
 MOST_PROPERTIES = 252
 MOST_PROPERTY_BYTES = 64 * 1024
 MOST_ENTITY_BYTES = 1024 * 1024
@@ -36,6 +38,9 @@ class TableStore(Protocol):
 
     def exists(self, table: str) -> bool: ...
 
+    def names(self) -> list[str]:
+        """Return at least those that this host has created."""
+
     def put(
         self, table: str, entity: Mapping[str, Any], mode: Mode, if_match: str | None = None
     ) -> object:
@@ -52,7 +57,7 @@ class _Table(NamedTuple):
     name: str
     rows: dict[tuple[str, str], Row]
     order: list[tuple[str, str]]
-    """The keys in order, kept between queries. Empty once one is added or removed."""
+    """The keys of `rows`, sorted."""
 
 
 class MemoryTables:
@@ -75,11 +80,11 @@ class MemoryTables:
 
     def drop(self, table: str) -> None:
         with self._lock:
-            self._rows(table)
+            self._find(table)
             del self._tables[table.lower()]
 
     def get(self, table: str, partition_key: str, row_key: str, if_match: str = "*") -> Row:
-        row = self._rows(table).get((partition_key, row_key))
+        row = self._find(table).rows.get((partition_key, row_key))
         where = f"The entity ({partition_key!r}, {row_key!r}) of {table!r}"
         if not row:
             raise StoreError(f"{where} does not exist.", 404, "ResourceNotFound")
@@ -92,7 +97,7 @@ class MemoryTables:
     ) -> Row:
         key = keys_of(entity)
         with self._lock:
-            rows = self._rows(table)
+            _, rows, order = self._find(table)
             earlier = self.get(table, *key, if_match) if if_match else rows.get(key)
             if earlier and mode == "insert":
                 raise StoreError(
@@ -102,38 +107,38 @@ class MemoryTables:
             merged = {**kept, **{name: v for name, v in entity.items() if v is not None}}
             _check_size(merged)
             if not earlier:
-                self._tables[table.lower()].order.clear()
+                insort(order, key)
             rows[key] = Row(merged, f"W/{new_etag()}", self._clock.now)
             return rows[key]
 
     def delete(self, table: str, partition_key: str, row_key: str, if_match: str = "*") -> None:
         with self._lock:
             self.get(table, partition_key, row_key, if_match)
-            del self._rows(table)[partition_key, row_key]
-            self._tables[table.lower()].order.clear()
+            _, rows, order = self._find(table)
+            del rows[partition_key, row_key], order[bisect_left(order, (partition_key, row_key))]
 
     def query(self, table: str, filter: str = "") -> list[Row]:
         return list(self.scan(table, filter))
 
     def scan(self, table: str, filter: str, start: tuple[str, str] = ("", "")) -> Iterator[Row]:
         """Yield the rows that pass a filter, in order, from the keys `start` on."""
-        passes = parse_filter(filter)
+        test = parse_filter(filter)
+        prefix = tuple(test.fixed[key] for key in takewhile(test.fixed.__contains__, KEYS))
         with self._lock:
-            rows, order = self._rows(table), self._tables[table.lower()].order
-            if not order:
-                order += sorted(rows)
-            keys = order[bisect_left(order, start) :]
+            _, rows, order = self._find(table)
+            end = bisect_right(order, prefix, key=lambda keys: keys[: len(prefix)])
+            keys = order[bisect_left(order, max(start, prefix)) : end]
         for key in keys:
-            if (row := rows.get(key)) and passes({**row.entity, "Timestamp": row.timestamp}):
+            if (row := rows.get(key)) and test.passes({**row.entity, "Timestamp": row.timestamp}):
                 yield row
 
     def reset(self) -> None:
         self._tables = {}
 
-    def _rows(self, table: str) -> dict[tuple[str, str], Row]:
+    def _find(self, table: str) -> _Table:
         if found := self._tables.get(table.lower()):
-            return found.rows
-        raise StoreError(f"The table {table!r} does not exist.", 404, "TableNotFound")
+            return found
+        raise missing("table", table, f"host.table({table!r}).create()")
 
 
 def check_table(table: str) -> None:

@@ -37,6 +37,9 @@ class AzuriteQueues:
     def exists(self, queue: str) -> bool:
         return self._count(queue) is not None
 
+    def names(self) -> list[str]:
+        return sorted(self._created_queues)
+
     def put(self, queue: str, text: str, hide_for: timedelta = AT_ONCE) -> StoredMessage:
         check_size(text)
         query = {**_visibility(hide_for), "messagettl": -1}

@@ -29,6 +29,9 @@ class AzuriteTables:
             return bool(self._call("GET", f"{table}()", {"$top": "1"}))
         return False
 
+    def names(self) -> list[str]:
+        return sorted(self._created_tables)
+
     def put(
         self, table: str, entity: Mapping[str, Any], mode: Mode, if_match: str | None = None
     ) -> None:
