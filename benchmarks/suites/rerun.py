@@ -138,7 +138,9 @@ def warm_peers(folder: Path) -> Iterator[tuple[str, Callable[[], float]]]:
     time.sleep(2)
     yield "pytest-hot-reloading", hot.rerun(*command, UID)
 
-    fast = Project(folder / "fast", PYTHONPATH=str(packages), PYTEST_PLUGINS="xdist.plugin")
+    fast = Project(
+        folder / "fast", PYTHONPATH=str(packages), PYTEST_PLUGINS="xdist.plugin,pytest_fast"
+    )
     options = ["--workers", "1", "--address", str(folder / "fast.sock"), "--with-watcher"]
     yield "pytest-fast", fast.rerun(sys.executable, str(packages / "bin/pytest-fast"), *options)
 

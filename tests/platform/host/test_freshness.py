@@ -6,6 +6,8 @@ from importlib.util import find_spec
 
 import pytest
 
+from tests.platform.host.resident import until
+
 
 def one_test(body, imports="lib"):
     return {"test_it.py": f"import os, sys, probe, {imports}\ndef test_it():\n    {body}\n"}
@@ -109,6 +111,22 @@ def test_r6_the_host_is_replaced_when_an_installed_package_changes(resident):
     resident.install("extra")
     resident.passes()
     assert "site-packages changed" in resident.host()["Last replaced"]
+
+
+def test_r6_a_package_that_changes_while_the_host_preloads_is_not_stale(resident):
+    resident.install("lib", "VALUE = 1")
+    pause = "import time\nwhile os.path.exists('../notes/hold'): time.sleep(0.01)"
+    resident.install("slow", f"open('../notes/preloading', 'w').close()\n{pause}")
+    cleanup = "os.unlink('../notes/preloading'); probe.note('hold')"
+    resident.write(one_test(cleanup, "lib, slow"))
+    resident.passes()
+    resident.noted("preloading")
+    overwrite_in_the_same_instant(resident.packages / "lib.py", "VALUE = 1", "VALUE = 2")
+    resident.write(one_test("assert lib.VALUE == 2"))
+    runner = resident.start()
+    until(lambda: resident.host()["State"] == "busy")
+    (resident.notes / "hold").unlink()
+    assert runner.wait() == 0
 
 
 def test_a_file_that_a_package_looked_for_or_read_at_import_counts(resident):

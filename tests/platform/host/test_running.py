@@ -68,6 +68,12 @@ def test_r2_a_hang_or_a_crash_is_blamed_on_its_test_and_the_rest_still_run(eithe
     assert "line 14 in test_segfaults" in tests["test_segfaults"]["trace"]
 
 
+def test_a_crash_under_an_id_that_changes_on_every_collection_ends_the_run(resident):
+    test = "@pytest.mark.parametrize('n', [uuid.uuid4().hex])\ndef test_exits(n): os._exit(1)"
+    resident.write({"test_it.py": f"import os, uuid, pytest\n{test}\ndef test_after(): pass"})
+    assert resident.fxhost().returncode in (2, 10)
+
+
 def test_a_test_that_cannot_be_interrupted_is_killed(resident):
     resident.configure(per_test_timeout="1s")
     body = "def test_stuck():\n  signal.signal(signal.SIGINT, signal.SIG_IGN)\n"

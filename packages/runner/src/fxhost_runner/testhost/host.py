@@ -148,9 +148,7 @@ class Host:
             matters = not incidental or name in self._nursery.variables
             if matters and ours.get(name) != theirs.get(name):
                 return f"the environment variable {name} changed"
-        changed = freshness.changed_paths(self._nursery.stamps | self._stamps)
-        for path in changed:
-            freshness.discard_bytecode(path)
+        changed = self._nursery.changed_paths() + freshness.changed_paths(self._stamps)
         return f"{max(changed, key=len)} changed" if changed else None
 
     def _describe(self) -> Iterator[tuple[str, str]]:

@@ -9,7 +9,7 @@ from typing import Any
 from fxhost_core.config import Config
 from fxhost_core.runs import Output
 from fxhost_runner.testhost import system
-from fxhost_runner.testhost.freshness import Stamp
+from fxhost_runner.testhost.freshness import Stamp, changed_paths, discard_bytecode
 from fxhost_runner.testhost.messages import Fork, Lesson, Prepare, Unfit, Warm, Warmed
 from fxhost_runner.testhost.process import Child, Listener
 from fxhost_transport.launch import Charter
@@ -44,14 +44,14 @@ class Nursery:
     """Learns from each run what to preload, and does so between runs."""
 
     def __init__(self, charter: Charter) -> None:
-        self.stamps: dict[str, Stamp] = {}
-        """Of every file that went into a process here."""
         self.variables: frozenset[str] = frozenset()
         """Those that preloaded modules read."""
         self.preloaded = 0
         self.banned: dict[str, str] = {}
         """Why each of these modules is never preloaded."""
         self._charter = charter
+        self._stamps: dict[str, Stamp] = {}
+        self._verified = self._stamps
         self._kept = charter.fork and system.CAN_FORK
         # Forks share their parent's hash seed.
         self._forks = self._kept and os.environ.get("PYTHONHASHSEED") != "random"
@@ -66,11 +66,23 @@ class Nursery:
     def is_warming(self) -> bool:
         return self._lock.locked()
 
+    def changed_paths(self) -> list[str]:
+        """Return the files that have changed since they went into a process here."""
+        stamps = self._stamps
+        if not (changed := changed_paths(stamps)):
+            self._verified = stamps
+        for path in changed:
+            discard_bytecode(path)
+        return changed
+
     def take(self, listener: Listener, *, cold: bool = False) -> tuple[Child, bool]:
         """Return a generation that awaits its job, and whether it was started ahead of time."""
         child = None
         if not cold and self._lock.acquire(timeout=0.05):
             try:
+                # What was still being preloaded when the runner said hello is unchecked.
+                if self._verified is not self._stamps and self.changed_paths():
+                    self._discard()
                 child, self._standby = self._standby or self._fork(), None
                 if not child and self._parent and not self._forks and not self._parent.gone:
                     parent, self._parent = self._parent, None
@@ -120,7 +132,7 @@ class Nursery:
             parent = self._parent = self._parent or _Parent(self._spawn(socket=self._forks))
             match parent.ask(Warm(lesson, banned), timeout):
                 case Warmed(modules, stamps, variables):
-                    self.stamps = {**stamps, **self.stamps}
+                    self._stamps = {**stamps, **self._stamps}
                     self.preloaded, self.variables = modules, variables
                     self._taught = len(lesson), len(banned)
                 case Unfit() as unfit:

@@ -292,9 +292,10 @@ class Supervisor:
             if not self._ending:
                 self._hire(worker.share, cold=True, repeats=worker.reported)
         elif worker.overran or not worker.finished:
-            culprits = self._blame(worker, status)
-            remaining = (self._leaves or {}).keys() - self._done
-            if (culprits or worker.reported) and remaining and not self._ending:
+            settled = {*self._blame(worker, status), *worker.reported}
+            # Ids that change on every collection are never settled, and must not loop.
+            known = (self._leaves or {}).keys()
+            if known & settled and known - self._done and not self._ending:
                 self._hire(worker.share, cold=self._debugging)
 
     def _blame(self, worker: _Worker, status: int | None) -> list[str]:
