@@ -1,88 +1,74 @@
 """What an editor waits for over `--server`: a rerun after an edit, and a tree of 20,000 tests."""
 
-import itertools
-import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from benchmarks.harness import Row, race
-from benchmarks.suites.engines import UIDS, command, write_project, write_suite
+from benchmarks.suites.rerun import FXHOST, PYTEST, UID, Project
 from tests.platform.server.client import Client
 
-APP = """
-import azure.functions as func
-import azure.identity
-import azure.storage.blob
-import pandas
+FUNCTION_APP = """import azure.functions as func
+from app import version
 
 app = func.FunctionApp()
 
-@app.route("edition")
-def edition(req):
-    return str(pandas.Series([{edition}]).sum())
+@app.route("version")
+def get_version(req):
+    return str(version())
 """
-TEST = """
-from pathlib import Path
+FUNCTION_TEST = """import os
 
-def test_1(function_host):
-    assert function_host.http.get("/api/edition").text == Path("edition.txt").read_text()
+def test_it(function_host):
+    with open(os.environ["SEEN"], "w") as seen:
+        seen.write(function_host.http.get("/api/version").text)
 """
-UID = UIDS["pytest"]
 INSTANT = 0.1
 """The seconds within which people take an answer to be instant."""
 
 
-@contextmanager
-def server(root: Path) -> Iterator[Client]:
-    try:
-        with Client(root, os.environ) as client:
-            client.initialize()
-            yield client
-    finally:
-        command(root, "fxhost", "--stop-host", resident=True)()
-
-
-def run_one(client: Client) -> None:
-    states = client.run(UID).states
-    assert states == {UID: "passed"}, states
-
-
 def rows(folder: Path) -> Iterator[Row]:
-    yield after_an_edit(write_project(folder / "app", "pytest", [TEST]))
+    yield after_an_edit("Edit to result, --server", Project(folder / "plain"))
 
-    large = write_suite(folder, "pytest", files=1000, tests=20)
-    small = write_suite(folder, "pytest", files=1, tests=20)
+    app = Project(folder / "app", PYTEST_PLUGINS="fxhost._plugins.pytest")
+    (app.root / "src/function_app.py").write_text(FUNCTION_APP)
+    (app.root / "tests/test_app.py").write_text(FUNCTION_TEST)
+    yield after_an_edit("Edit to result, --server, through host.http", app)
+
+    large, small = Project(folder / "large"), Project(folder / "small")
+    large.add_tests(files=1000, each=20)
+    small.add_tests(files=1, each=20)
     with server(large) as client, server(small) as other:
-        collect = command(large, "pytest", "--collect-only", "-q")
-        ours, theirs = race(client.discover, collect, rounds=2)
+
+        def discover() -> None:
+            assert len(client.discover().leaves) >= 20_000
+
+        ours, theirs = race(discover, lambda: large.run(*PYTEST, "--collect-only"), rounds=1)
         yield Row("Discover 20,000 tests", ours, "pytest --collect-only -q", theirs, 1 / 1.25)
 
-        ours, theirs = race(lambda: run_one(client), lambda: run_one(other))
+        uid = "tests/test_0.py::test_1"
+        ours, theirs = race(lambda: run_one(client, uid), lambda: run_one(other, uid), rounds=15)
         yield Row("Run one of 20,000 tests", ours, "one of 20", theirs, 1 / 1.2)
 
         subject = "Slowest answer while 20,000 tests run"
         yield Row(subject, slowest_answer(client), "what feels instant", INSTANT, 1)
 
 
-def after_an_edit(root: Path) -> Row:
-    editions = itertools.count()
+def after_an_edit(subject: str, project: Project) -> Row:
+    with server(project) as client:
 
-    def edit() -> None:
-        edition = next(editions)
-        # Plain pytest would run stale bytecode after an edit of the same size in the same second.
-        (root / "function_app.py").write_text(APP.format(edition=edition) + "#" * edition)
-        (root / "edition.txt").write_text(str(edition))
+        def warm() -> None:
+            project.edit()
+            run_one(client, UID)
+            assert project.saw_edit(), "the server ran stale code"
 
-    with server(root) as client:
-        pytest = command(root, "pytest", "-q", UID)
-        ours, theirs = race(lambda: (edit(), run_one(client)), lambda: (edit(), pytest()))
-    return Row("Edit, then run request to result", ours, "cold pytest", theirs, 12)
+        ours, theirs = race(warm, project.rerun(*PYTEST, UID, think=0), rounds=7)
+    return Row(subject, ours, "cold pytest", theirs, 12)
 
 
 def slowest_answer(client: Client) -> float:
-    """Run everything, and keep asking a question that only the server's own threads can delay."""
+    """Run everything, and meanwhile keep making a request that is answered at once."""
     running, waits = client.start("testing/runTests"), []
     while not client.has_answer(running):
         start = time.perf_counter()
@@ -91,3 +77,18 @@ def slowest_answer(client: Client) -> float:
         time.sleep(0.02)
     assert set(client.answer(running).states.values()) == {"passed"}
     return max(waits)
+
+
+@contextmanager
+def server(project: Project) -> Iterator[Client]:
+    try:
+        with Client(project.root, project.env) as client:
+            client.initialize()
+            yield client
+    finally:
+        project.run(*FXHOST, "--stop-host")
+
+
+def run_one(client: Client, uid: str) -> None:
+    states = client.run(uid).states
+    assert states == {uid: "passed"}, states

@@ -95,8 +95,9 @@ shipping
 
 step("the gutter has an icon for each test", async () => {
   await editor.openFile("test_quote.py", 1);
+  // Line 14 starts a class, which Python knows from 3.13 on.
   await eventually(async () =>
-    assert.deepEqual(await editor.linesWith("testing-run-glyph"), [4, 8, 14, 15]),
+    assert.match(`${await editor.linesWith("testing-run-glyph")}`, /^4,8,(14,)?15$/),
   );
 });
 

@@ -15,6 +15,7 @@ export class Scratch {
     // Test hosts stay warm, as on a developer's machine.
     CI: undefined,
     PYTEST_ADDOPTS: "-p no:asyncio -p no:hypothesispytest",
+    XDG_RUNTIME_DIR: this.folder,
     SELECTED_INTERPRETER: this.path("selected-python"),
   };
 

@@ -68,6 +68,7 @@ def shop(tmp_path_factory):
     shop.write(FILES)
     del shop.env["CI"]
     shop.env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
+    shop.env["XDG_RUNTIME_DIR"] = str(tmp_path_factory.mktemp("run"))
     yield shop
     shop.fxhost("--stop-host")
 
