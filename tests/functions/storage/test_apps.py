@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from datetime import UTC, datetime, timedelta
 from urllib.parse import urlsplit
 
@@ -24,7 +25,6 @@ SETTINGS = {
 }
 FILES = {"local.settings.json": json.dumps({"Values": SETTINGS})}
 APP = """
-from azure.core.exceptions import AzureError
 from azure.data.tables import TableServiceClient
 from azure.data.tables.aio import TableServiceClient as AsyncTables
 from azure.storage.blob import BlobServiceClient
@@ -78,8 +78,8 @@ async def identity(req):
 def lease(req):
     try:
         inbox.acquire_lease()
-    except AzureError:
-        return "hidden"
+    except Exception:
+        return "someone else has it"
 """
 
 
@@ -99,8 +99,10 @@ def test_an_app_with_its_own_clients_runs_unchanged(start, worker):
     host.account("Identity").blobs["photos/a"] = "smile"
     assert host.http.get("/api/identity").text == "smile"
     assert "photos/b" not in host.account("AzureWebJobsStorage").blobs
-    with pytest.raises(FxhostError, match=r"does not support leases.*Azurite"):
+    with pytest.raises(FxhostError, match=r"does not support leases.*Azurite") as caught:
         host.http.get("/api/lease")
+    assert "'lease' caught this" in caught.value.__notes__[0]
+    assert host.http.get("/api/identity").text == "smile"
 
 
 def test_what_an_app_creates_at_import_is_there_for_every_host(tmp_path):
@@ -250,20 +252,22 @@ def test_what_is_not_covered_fails_by_name(idle, feature):
     assert not isinstance(raised.value, AzureError | BlockedConnectionError)
 
 
-def test_a_test_creates_what_a_deployment_would(idle):
-    connection = "UseDevelopmentStorage=true"
-    container = ContainerClient.from_connection_string(connection, "made")
-    queue = QueueClient.from_connection_string(connection, "made")
-    table = TableClient.from_connection_string(connection, "made")
-    for read, create, remedy in [
-        (container.list_blobs, lambda: idle.blobs.create_container("made"), "create_container"),
-        (queue.peek_messages, idle.queue("made").create, r"queue\('made'\)\.create"),
-        (table.list_entities, idle.table("made").create, r"table\('made'\)\.create"),
-    ]:
-        with pytest.raises(AzureError, match=remedy):
-            list(read())
-        create()
-        assert list(read()) == []
+@pytest.mark.parametrize(
+    ("client", "read"),
+    [
+        (ContainerClient, "list_blobs"),
+        (QueueClient, "peek_messages"),
+        (TableClient, "list_entities"),
+    ],
+)
+def test_a_missing_store_comes_with_the_call_that_creates_it(idle, client, read):
+    host = idle()
+    connection = "DefaultEndpointsProtocol=https;AccountName=incode;AccountKey=YQ=="
+    read = getattr(client.from_connection_string(connection, "made"), read)
+    with pytest.raises(AzureError, match="'made' does not exist") as caught:
+        list(read())
+    eval(re.search(r"host\.account\(name='incode'\)\S+\)", str(caught.value))[0], {"host": host})
+    assert list(read()) == []
 
 
 def test_a_closed_client_fails_as_in_azure(idle):

@@ -53,7 +53,8 @@ class Services:
         self.accounts = self.storage.accounts
         self.places = Places((), self.accounts)
         self.types = dict(BINDING_TYPES)
-        self.pipeline = Pipeline(self.types, Surroundings(app.settings, self.clock, self.accounts))
+        surroundings = Surroundings(app.settings, self.clock, self.accounts)
+        self.pipeline = Pipeline(self.types, surroundings, self.storage.unsupported)
         self.scheduler = Scheduler(self.clock, self.pipeline.invocations)
         self.uplink: dict[str, Service] = self.storage.uplink
         self.webhooks: dict[str, Webhook] = {}

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from fxhost._app.functions import Function
 from fxhost._clock import check_delay
 from fxhost._errors import FxhostError
-from fxhost._invoke.binding_type import StoreKind
+from fxhost._invoke.binding_type import STORAGE, StoreKind
 from fxhost._invoke.invocation import Invocation
 from fxhost._services import Services
 from fxhost._stores.accounts import Account
@@ -134,9 +134,15 @@ class VirtualClock:
 
 
 class StoreAccess(Stores):
-    def account(self, connection: str) -> AccountStores:
-        """Return the stores behind a connection, given as a binding gives it: by its setting."""
+    def account(self, connection: str = STORAGE, *, name: str | None = None) -> AccountStores:
+        """Return the stores behind a connection, given as a binding gives it: by its setting.
+
+        Args:
+            name: The account's own name instead, as in its URL, which needs no setting.
+        """
         services = self._services
+        if name:
+            return AccountStores(services, services.accounts.named(name.lower()))
         known = services.places.connections
         is_bound = connection.lower() in map(str.lower, known)
         if not is_bound and services.settings.connection(connection) is None:

@@ -31,9 +31,9 @@ class Places:
     def account(self, store: StoreKind, name: str) -> Account:
         """Return the account, by the surest sign there is. Raise if that points to several."""
         signs = self._signs(store, name)
-        found = next(filter(None, signs), None) or {self._accounts.of(STORAGE): STORAGE}
+        found = next(filter(None, signs), None) or {self._accounts.of(STORAGE): ""}
         if len(found) > 1:
-            choices = " or ".join(f"host.account({c!r})" for c in sorted(found.values()))
+            choices = " or ".join(f"host.account({c})" for c in sorted(found.values()))
             raise FxhostError(f"{name!r} is on more than one account. Reach it through {choices}.")
         return next(iter(found))
 
@@ -69,11 +69,12 @@ class Places:
         return list(self._accounts)
 
     def _signs(self, store: StoreKind, name: str) -> Iterator[dict[Account, str]]:
+        """Yield sets of accounts, each with the argument of `host.account` that reaches it."""
         named, root = self._named.get(store, {}), _root(store, name)
         yield _connections(named.get(root, ()))
-        known = {self._accounts.of(connection): connection for connection in self.connections}
+        known = {self._accounts.of(connection): repr(connection) for connection in self.connections}
         holders = (account for account in self._accounts if getattr(account, store).exists(name))
-        yield {account: known.get(account, f"<setting for {account.name}>") for account in holders}
+        yield {account: known.get(account, f"name={account.name!r}") for account in holders}
         yield _connections(b for key, bounds in named.items() if _may_be(key, root) for b in bounds)
         others = _connections(bound for bounds in named.values() for bound in bounds)
         yield others if len(others) == 1 else {}
@@ -94,4 +95,4 @@ def _may_be(template: str, name: str) -> bool:
 
 
 def _connections(bindings: Iterable[Bound]) -> dict[Account, str]:
-    return {bound.account: bound.connection for bound in bindings}
+    return {bound.account: repr(bound.connection) for bound in bindings}

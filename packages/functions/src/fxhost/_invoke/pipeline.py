@@ -39,12 +39,19 @@ class Pipeline:
     worker: Channel
     """Set once the app has loaded."""
 
-    def __init__(self, types: Mapping[str, BindingType], surroundings: Surroundings) -> None:
+    def __init__(
+        self,
+        types: Mapping[str, BindingType],
+        surroundings: Surroundings,
+        unsupported: list[Exception],
+    ) -> None:
+        """An error that is added to `unsupported` fails the running function, even if caught."""
         self.invocations: list[Invocation] = []
         self.inputs: dict[tuple[str, str], object] = {}
         """What a test has set for an input, by the names of the function and the binding."""
         self._types = types
         self._surroundings = surroundings
+        self._unsupported = unsupported
 
     def bind(
         self,
@@ -72,8 +79,16 @@ class Pipeline:
             return invocation
         message.invocation_request.invocation_id = invocation.id
         self.invocations.append(invocation)
+        earlier = len(self._unsupported)
         reply, invocation.error = self.worker.invoke(message, invocation.logs.append)
         del message  # It may hold a large blob, as may the reply.
+        if unsupported := self._unsupported[earlier:]:
+            del self._unsupported[earlier:]
+            if invocation.error is None:
+                invocation.error = unsupported[0]
+                invocation.error.add_note(
+                    f"{function.name!r} caught this, and so went on as it would not in Azure."
+                )
         if invocation.error is None:
             self._capture(function, reply.invocation_response, invocation)
             del reply

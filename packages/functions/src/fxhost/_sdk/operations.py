@@ -9,7 +9,7 @@ from fxhost._sdk import blobs, queues, tables, wire
 from fxhost._sdk.wire import Reply, Request, Unsupported
 from fxhost._stores.accounts import Accounts
 from fxhost._stores.blobs import MemoryBlobs
-from fxhost._stores.rules import StoreError
+from fxhost._stores.rules import Missing, StoreError
 
 Operation = Callable[[Any, Request], Reply]
 
@@ -129,8 +129,12 @@ def _refusal(request: Request, error: StoreError) -> Reply:
     headers = {"x-ms-error-code": error.code}
     if request.method == "HEAD" or error.status == 304:
         return Reply(error.status, headers)
+    message = str(error)
+    if isinstance(error, Missing):
+        account = f"host.account(name={request.target.account!r})"
+        message += f" A test can create it on this client's account: {account}.{error.remedy}."
     if request.target.service == "table":
-        details = {"code": error.code, "message": {"lang": "en-US", "value": str(error)}}
+        details = {"code": error.code, "message": {"lang": "en-US", "value": message}}
         return tables.json_reply(error.status, {"odata.error": details}, headers)
-    document = wire.element("Error", Code=error.code, Message=error)
+    document = wire.element("Error", Code=error.code, Message=message)
     return wire.xml_reply(error.status, document, headers)

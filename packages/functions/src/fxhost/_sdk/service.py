@@ -12,7 +12,7 @@ from fxhost._ids import new_guid
 from fxhost._sdk.connections import EMBEDDED, Target, named_accounts
 from fxhost._sdk.settlement import settle
 from fxhost._sdk.transport import written_at_import
-from fxhost._sdk.wire import Reply, Request, http_date
+from fxhost._sdk.wire import Reply, Request, Unsupported, http_date
 from fxhost._stores.accounts import Accounts
 from fxhost._worker.uplink import Service
 
@@ -34,6 +34,8 @@ class StorageService:
             self._azurite = azurite.Azurite(app.storage, app.allow_hosts, clock)
         storage = self._azurite.storage if self._azurite else None
         self.accounts = Accounts(app.settings, clock, storage)
+        self.unsupported: list[Exception] = []
+        """What clients were refused for want of a feature, which the app may have caught."""
         self._written_at_import: dict[str, list[Request]] = {}
 
     @property
@@ -82,7 +84,11 @@ class StorageService:
             self._written_at_import.setdefault(request.importer, []).append(request)
         if self._azurite:
             return self._azurite.forward(request)
-        reply = operations.perform(self.accounts, request)
+        try:
+            reply = operations.perform(self.accounts, request)
+        except Unsupported as error:
+            self.unsupported.append(error)
+            raise
         common = {
             "Date": http_date(self._clock.now),
             "Content-Length": str(len(reply.body)),

@@ -8,7 +8,7 @@ from datetime import datetime
 from typing import Protocol
 
 from fxhost._clock import Clock
-from fxhost._stores.rules import StoreError, check_name, missing, new_etag
+from fxhost._stores.rules import Missing, StoreError, check_name, new_etag
 from fxhost.events import Blob
 
 LONGEST_NAME = 1024
@@ -96,7 +96,7 @@ class MemoryBlobs:
     def container(self, name: str) -> Container:
         if found := self._containers.get(name):
             return found
-        raise missing("container", name, f"host.blobs.create_container({name!r})")
+        raise Missing("container", name, f"blobs.create_container({name!r})")
 
     def drop(self, container: str) -> None:
         with self.lock:

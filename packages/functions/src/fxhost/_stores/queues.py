@@ -10,7 +10,7 @@ from typing import NamedTuple, Protocol
 from fxhost._clock import Clock
 from fxhost._ids import new_guid
 from fxhost._stores.mailbox import Mailbox
-from fxhost._stores.rules import StoreError, check_name, missing
+from fxhost._stores.rules import Missing, StoreError, check_name
 
 MOST_BYTES = 64 * 1024
 AT_ONCE = timedelta()
@@ -163,7 +163,7 @@ class MemoryQueues:
     def _find(self, queue: str) -> _Queue:
         if found := self._queues.get(queue):
             return found
-        raise missing("queue", queue, f"host.queue({queue!r}).create()")
+        raise Missing("queue", queue, f"queue({queue!r}).create()")
 
     def _held(self, queue: str, id: str, pop_receipt: str) -> StoredMessage:
         message = self._find(queue).mailbox.get(id)

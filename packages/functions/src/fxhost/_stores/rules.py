@@ -18,6 +18,15 @@ class StoreError(FxhostError):
         self.code = code
 
 
+class Missing(StoreError):
+    """There is no such container, queue or table. Often it is a deployment that creates it."""
+
+    def __init__(self, kind: str, name: str, remedy: str) -> None:
+        super().__init__(f"The {kind} {name!r} does not exist.", 404, f"{kind.title()}NotFound")
+        self.remedy = remedy
+        """The call on an account by which a test creates it."""
+
+
 def check_name(kind: str, name: str) -> None:
     """Refuse a name that no queue or container can have."""
     if not _NAME.fullmatch(name):
@@ -26,12 +35,6 @@ def check_name(kind: str, name: str) -> None:
             "and single inner hyphens.",
             code="InvalidResourceName",
         )
-
-
-def missing(kind: str, name: str, remedy: str) -> StoreError:
-    """Return the refusal for a container, queue or table, which a deployment often creates."""
-    message = f"The {kind} {name!r} does not exist. A test can call {remedy} first."
-    return StoreError(message, 404, f"{kind.title()}NotFound")
 
 
 def new_etag() -> str:

@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple, Protocol
 
 from fxhost._clock import Clock
 from fxhost._stores.odata import parse_filter
-from fxhost._stores.rules import StoreError, missing, new_etag
+from fxhost._stores.rules import Missing, StoreError, new_etag
 
 KEYS = ("PartitionKey", "RowKey")
 MOST_PROPERTIES = 252
@@ -138,7 +138,7 @@ class MemoryTables:
     def _find(self, table: str) -> _Table:
         if found := self._tables.get(table.lower()):
             return found
-        raise missing("table", table, f"host.table({table!r}).create()")
+        raise Missing("table", table, f"table({table!r}).create()")
 
 
 def check_table(table: str) -> None:
