@@ -1,6 +1,7 @@
 import asyncio
 import logging
 import os
+import signal
 import sys
 import threading
 import traceback
@@ -98,6 +99,53 @@ def test_a_frozen_exception_arrives_too(start):
     assert host.invocations[0].error.code == 7
 
 
+def test_an_exception_that_is_falsy_is_raised_all_the_same(start):
+    script = """
+        class Problems(Exception):
+            def __len__(self): return 0
+
+        @app.route()
+        def f(req): raise Problems
+
+        @app.timer_trigger("timer", "0 0 * * * *")
+        def tick(timer): raise Problems
+    """
+    host = start(script)
+    with pytest.raises(host.module("function_app").Problems):
+        host.http.get("/api/f")
+    with pytest.raises(host.module("function_app").Problems):
+        host.invoke("tick")
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it sends a signal to one thread")
+def test_ctrl_c_cancels_the_async_function_that_was_running(start):
+    script = """
+        import asyncio, signal, threading
+        cancelled = threading.Event()
+
+        def interrupt(*_):
+            if not hasattr(interrupt, "done"):
+                interrupt.done = True
+                raise KeyboardInterrupt
+
+        @app.route()
+        async def f(req):
+            try:
+                while True:
+                    await asyncio.sleep(0.01)
+                    signal.pthread_kill(threading.main_thread().ident, signal.SIGUSR1)
+            finally:
+                cancelled.set()
+    """
+    host = start(script)
+    app = host.module("function_app")
+    earlier = signal.signal(signal.SIGUSR1, app.interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        host.http.get("/api/f")
+    assert app.cancelled.wait(20)
+    signal.signal(signal.SIGUSR1, earlier)
+
+
 def test_sys_exit_fails_the_invocation_and_not_the_test_run(host):
     with pytest.raises(FxhostError, match=r"called sys\.exit"):
         host.http.get("/api/leave")
@@ -154,16 +202,18 @@ def test_a_crashed_worker_is_restarted_and_a_closed_one_is_gone(start):
         host.http.get("/api/pid")
 
 
-def test_a_worker_ends_with_a_test_process_that_is_killed(project):
+@pytest.mark.parametrize("ending", ["os._exit(0)", ""], ids=["killed", "left open"])
+def test_a_worker_ends_with_the_test_process_and_leaves_no_folder(project, tmp_path, ending):
     write_app(project.root, APP)
+    project.env["TMPDIR"] = str(tmp_path)
     script = (
         "import os, fxhost\n"
         "host = fxhost.FunctionHost(worker='process').start()\n"
         "print(host.http.get('/api/pid').text, flush=True)\n"
-        "os._exit(0)"
     )
     # The worker inherits the pipe, so this returns only when it has ended too.
-    assert project.python("-c", script).stdout.strip().isdecimal()
+    assert project.python("-c", script + ending).stdout.strip().isdecimal()
+    assert not list(tmp_path.glob("fxhost-*"))
 
 
 def test_a_worker_process_refuses_patches_by_name(host):

@@ -1,4 +1,5 @@
 import json
+import os
 
 import pytest
 
@@ -52,6 +53,25 @@ def test_sources_of_settings_are_ranked(project, monkeypatch):
         None,
     ]
     assert seen["AzureWebJobsScriptRoot"] == str(project.root)
+
+
+def test_where_names_ignore_case_as_on_windows_the_ranking_is_the_same(tmp_path, monkeypatch):
+    local = json.dumps({"Values": dict.fromkeys(["Shell", "Option", "Unset", "File"], "file")})
+    folder = write_app(tmp_path, ENV, {"local.settings.json": local})
+    shell = {"SHELL": "shell", "UNSET": "shell"}
+    monkeypatch.setattr(os, "environ", os._Environ(shell, str.upper, str, str, str))
+    monkeypatch.setattr(os, "putenv", lambda *_: None)
+    monkeypatch.setattr(os, "unsetenv", lambda *_: None)
+    with FunctionHost(folder, settings={"option": "option", "unset": None}):
+        seen = [os.environ.get(name) for name in ("Shell", "Option", "Unset", "File")]
+    assert seen == ["shell", "option", None, "file"]
+    assert dict(os.environ) == {"SHELL": "shell", "UNSET": "shell"}
+
+
+@pytest.mark.parametrize("settings", [{"A=B": "c"}, {"": "c"}, {"A": "\0"}])
+def test_a_setting_that_no_environment_can_hold_is_refused(start, settings):
+    with pytest.raises(AppLoadError, match="cannot be an environment variable"):
+        start(ENV, settings=settings)
 
 
 def test_a_setting_overrides_host_json_which_the_option_is_merged_over(start):
@@ -110,6 +130,20 @@ def test_a_setting_in_the_apps_own_message_is_hidden_in_ours(start):
             "int(os.environ['KEY'])", {"local.settings.json": '{"Values": {"KEY": "top-secret"}}'}
         )
     assert "top-secret" not in str(caught.value)
+
+
+def test_settings_that_pydantic_quotes_in_part_are_hidden_too(start):
+    script = """
+        import pydantic
+
+        class Settings(pydantic.BaseModel):
+            absent: str
+
+        Settings(url="https://example.invalid/a/long/way/to/go", key=os.environ["KEY"])
+    """
+    with pytest.raises(AppLoadError, match="Field required") as caught:
+        start(script, settings={"KEY": "a-long-value-that-ends-in-top-secret"})
+    assert "secret" not in str(caught.value)
 
 
 @pytest.fixture

@@ -109,6 +109,14 @@ def test_an_unknown_name_comes_back_with_the_nearest(start):
         start(HELLO).invoke("hello")
 
 
+def test_an_object_in_place_of_a_folder_or_a_name_is_explained(start):
+    host = start(HELLO)
+    with pytest.raises(TypeError, match="app's folder, not a FunctionApp"):
+        FunctionHost(host.module("function_app").app)
+    with pytest.raises(TypeError, match="name as text"):
+        host.invoke(host.module("function_app").hello)
+
+
 HTTP = [
     {"type": "httpTrigger", "name": "req"},
     {"type": "http", "direction": "out", "name": "$return"},

@@ -33,6 +33,10 @@ APP = """
             raise OSError("snapped")
         return StreamingResponse(events())
 
+    @app.route()
+    def spent(req: Request) -> str:
+        return next(iter([]))
+
     @app.route("data/{n:int}")
     @app.queue_output("out", "seen", "AzureWebJobsStorage")
     async def data(req: Request, out: func.Out[str]) -> dict:
@@ -86,6 +90,11 @@ def test_a_failure_part_way_is_raised_or_breaks_the_response(host):
         host.http.get("/api/snap")
     with pytest.raises(httpx2.RemoteProtocolError):
         host.client(raise_errors=False).get("/api/snap")
+
+
+def test_an_exhausted_iterator_fails_the_request_and_does_not_hang_it(host):
+    with pytest.raises((RuntimeError, RemoteError), match="StopIteration"):
+        host.http.get("/api/spent")
 
 
 def test_data_becomes_json_and_outputs_are_written(host):

@@ -88,6 +88,27 @@ TESTS = """
         with mock.patch.dict(aliased.PRICES, a=2), FunctionHost(fresh=True) as host:
             assert look(host)[1:] == ["a", "b", 1, 2]
 
+    @fresh
+    @mock.patch.object(aliased, "lookup", lambda: "a")
+    @mock.patch.object(aliased.Store, "count", lambda _: "b")
+    @mock.patch.dict(aliased.PRICES, a=2)
+    def test_decorators_hold_the_earlier_copy_and_still_reach_the_fresh_one(function_host):
+        assert aliased.lookup() == "a"
+        assert look(function_host) == ["eu", "a", "b", 5, 2]
+
+    def test_a_carried_mock_ends_with_its_original(monkeypatch, held=aliased):
+        monkeypatch.setattr(held, "LIMIT", 1)
+        with FunctionHost(fresh=True) as host:
+            with mock.patch.object(held, "LIMIT", 2):
+                assert look(host)[3] == 2
+            assert look(host)[3] == 1
+            monkeypatch.undo()
+            assert look(host)[3] == 5
+
+    def test_another_app_has_its_own_settings():
+        with FunctionHost("other") as host:
+            assert (os.environ["REGION"], os.getenv("SECRET")) == ("other", None)
+
     def test_a_mock_that_cannot_be_carried_is_reported(monkeypatch):
         monkeypatch.setattr(aliased, "made_later", aliased.Store(), raising=False)
         with mock.patch.object(aliased.made_later, "count"):
@@ -113,6 +134,8 @@ TESTS = """
 )
 def test_tests_and_host_share_the_app_in_any_order(project, order):
     write_app(project.root / "src", APP, SHOP)
+    other = {"local.settings.json": '{"Values": {"REGION": "other"}}'}
+    write_app(project.root / "other", "@app.route()\ndef f(req): ...", other)
     project.write(
         {
             "testconfig.toml": '[app]\npath = "src"\n[app.settings]\nFROM_CONFIG = "yes"',
@@ -122,7 +145,7 @@ def test_tests_and_host_share_the_app_in_any_order(project, order):
             "tests/test_shop.py": TESTS,
         }
     )
-    assert "11 passed" in project.pytest("-W", "error::fxhost.AppWarning", *order).stdout
+    assert "14 passed" in project.pytest("-W", "error::fxhost.AppWarning", *order).stdout
 
 
 def run(project, tests, script=APP, files=SHOP):
@@ -135,7 +158,7 @@ def run(project, tests, script=APP, files=SHOP):
 
 def test_without_an_app_table_other_tests_see_nothing(project):
     tests = """
-        import os
+        import logging, os
         from shop.errors import OutOfStock
         from shop.stock import REGION
         import pytest
@@ -143,16 +166,35 @@ def test_without_an_app_table_other_tests_see_nothing(project):
         def test_the_import_lacked_the_setting():
             assert (REGION, os.getenv("SECRET")) == ("unset", None)
 
-        def test_so_the_host_goes_fresh(monkeypatch, function_host):
+        def test_so_the_host_goes_fresh(monkeypatch, caplog, function_host):
             assert function_host.http.get("/api/look").json()[0] == "local"
             with pytest.raises(OutOfStock):
                 function_host.http.get("/api/buy")
             monkeypatch.setenv("SECRET", "other")
+            caplog.set_level(logging.DEBUG)
 
         def test_and_leaves_nothing():
             assert (REGION, os.getenv("SECRET")) == ("unset", None)
+            assert logging.root.level == logging.WARNING
     """
     assert "3 passed" in run(project, tests)
+
+
+def test_a_setting_from_a_fixture_reaches_an_app_that_was_imported_by_way_of_a_link(project):
+    tests = """
+        import sys, pytest
+        sys.path.insert(0, str(__import__("pathlib").Path("../link").absolute()))
+        import function_app
+
+        @pytest.fixture(autouse=True)
+        def region(monkeypatch):
+            monkeypatch.setenv("REGION", "fixture")
+
+        def test_it(function_host):
+            assert function_host.http.get("/api/look").json()[0] == "fixture"
+    """
+    (project.root.parent / "link").symlink_to(project.root, target_is_directory=True)
+    assert "1 passed" in run(project, tests)
 
 
 def test_an_app_that_can_be_imported_only_once_is_proved_in_a_process(project):
@@ -233,19 +275,47 @@ def test_an_import_that_only_the_test_run_can_satisfy_fails(project, module):
 
 
 def test_a_failing_test_shows_its_invocations_and_no_setting(project):
-    script = "@app.route()\ndef f(req):\n    logging.info('charging the card')\n    raise OSError"
+    script = """
+        os.getenv("AT_IMPORT") and os.environ["ABSENT"]
+
+        @app.route()
+        def f(req):
+            logging.info("charging the card")
+            raise OSError
+
+        @app.route()
+        def missing(req):
+            os.environ["ABSENT"]
+    """
     write_app(project.root, script)
     project.write(
         {
             "local.settings.json": '{"Values": {"KEY": "top-secret"}}',
             "test_it.py": """
+                import pytest
+
                 def test_it(function_host):
                     function_host.http.get("/api/g")
                     function_host.http.get("/api/f")
+
+                def test_a_missing_setting(function_host):
+                    function_host.http.get("/api/missing")
+
+                @pytest.mark.fxhost(settings={"AT_IMPORT": "1"})
+                def test_a_missing_setting_at_import(function_host): ...
+
+                @pytest.mark.fxhost(storage="nonsense")
+                def test_a_bad_option(function_host): ...
+
+                @pytest.mark.fxhost("bad")
+                def test_a_bad_file(function_host): ...
             """,
+            "bad/host.json": "{",
+            "bad/local.settings.json": '{"Values": {"KEY": "top-secret"}}',
         }
     )
-    shown = project.pytest("--showlocals").stdout
+    shown = project.pytest("--showlocals", "--tb=long", "-vv").stdout
+    assert "2 failed, 3 errors" in shown
     section = shown.partition("Function invocations")[2]
     assert "f failed with OSError" in section
     assert "INFO     charging the card" in section

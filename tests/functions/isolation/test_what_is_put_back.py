@@ -94,6 +94,16 @@ def test_a_setting_read_at_import_takes_effect_when_the_environment_changes(tmp_
     assert seen == ["one", "two", "one"]
 
 
+def test_an_import_that_reads_all_settings_sees_one_that_is_new(tmp_path, monkeypatch):
+    script = "ALL = dict(os.environ)\n@app.route()\ndef f(req): return ALL.get('MODE', 'none')"
+    folder, seen = write_app(tmp_path, script), []
+    for _ in range(2):
+        with FunctionHost(folder) as host:
+            seen.append(host.http.get("/api/f").text)
+        monkeypatch.setenv("MODE", "new")
+    assert seen == ["none", "new"]
+
+
 def test_what_the_import_puts_in_the_environment_is_there_for_every_host(tmp_path):
     folder = write_app(
         tmp_path, "os.environ['DOT'] = 'env'\n@app.route()\ndef f(req): return os.environ['DOT']"

@@ -73,6 +73,11 @@ class FunctionHost(StoreAccess):
         allow_hosts: str | Iterable[str] | None = None,
         now: datetime | None = None,
     ) -> None:
+        if not isinstance(app, str | os.PathLike | None):
+            raise TypeError(
+                f"`app` is the app's folder, not a {type(app).__name__}. With one app in the "
+                "project, leave it out: the host runs the modules that your tests import."
+            )
         if worker not in _WORKERS:
             raise FxhostError(f"There is no worker {worker!r}. {suggest(worker, _WORKERS)}")
         # Each of these changes what the app is given, which it may keep for the next host.
@@ -104,9 +109,10 @@ class FunctionHost(StoreAccess):
             raise FxhostError("A FunctionHost starts only once. Make another, or call reset().")
         try:
             self._started = _startup.start(*self._prepare(), self._options, self.keys, self._undo)
-        except BaseException:
+        except BaseException as error:
             self._prepared = None
             self.close()
+            _conceal(error)
             raise
         self._undo.enter_context(self._patches)
         return self
@@ -212,7 +218,7 @@ class FunctionHost(StoreAccess):
                 f"{name!r} is an HTTP function. Request {function.route} with host.http."
             )
         invocation = self._services.invoke(function, payload, inputs or {}, metadata or {})
-        if invocation.error and raise_errors:
+        if invocation.error is not None and raise_errors:
             raise invocation.error
         return invocation
 
@@ -264,7 +270,11 @@ class FunctionHost(StoreAccess):
         if self._prepared is None:
             config = current_config()
             folder = locate_app(config, self._path)
-            app = self._read_app(folder, inherited_environment(), config.app or AppConfig())
+            try:
+                app = self._read_app(folder, inherited_environment(), config.app or AppConfig())
+            except FxhostError as error:
+                _conceal(error)
+                raise
             services = Services(app, now=self._now, system_key=self.keys.system)
             self._undo.callback(services.storage.close)
             self._prepared = app, services
@@ -275,6 +285,8 @@ class FunctionHost(StoreAccess):
         return partial(handle, raise_errors=raise_errors, supply_key=key is ...)
 
     def _function(self, name: str) -> Function:
+        if not isinstance(name, str):
+            raise TypeError(f"Give the function's name as text, not a {type(name).__name__}.")
         running = self._running
         if name in running.functions:
             return running.functions[name]
@@ -289,3 +301,9 @@ class FunctionHost(StoreAccess):
                 f'`{feature}` cannot reach into a worker process. Use worker="memory", or pass '
                 "`settings` that make the app choose its own stand-in."
             )
+
+
+def _conceal(error: BaseException) -> None:
+    """Drop our frames from an error of ours. pytest would print their arguments: the settings."""
+    if isinstance(error, FxhostError):
+        error.with_traceback(None)

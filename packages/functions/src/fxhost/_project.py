@@ -1,10 +1,14 @@
 """The project whose tests are running, and what its `[app]` table does before they are imported."""
 
+import os
 from pathlib import Path
 
 from fxhost_core.config import Config, find_config
 
 _config: Config | None = None
+
+collected_under = dict(os.environ)
+"""The environment as test modules were imported, before any test's set-up could change it."""
 
 
 def current_config() -> Config:
@@ -31,6 +35,12 @@ def prepare(config: Config | None) -> None:
 
         set_backdrop(None)
     _config = config
+    note_environment()
+
+
+def note_environment() -> None:
+    global collected_under
+    collected_under = dict(os.environ)
 
 
 def _export(config: Config) -> None:

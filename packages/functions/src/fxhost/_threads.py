@@ -7,8 +7,10 @@ and its threads are joined at exit, where one function that never returns would 
 import os
 import threading
 from collections.abc import Callable
+from concurrent.futures import Future
+from functools import partial
 from queue import SimpleQueue
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 T = TypeVar("T")
 
@@ -43,6 +45,23 @@ def spawn(work: Callable[[], object]) -> None:
         inbox = SimpleQueue()
         threading.Thread(target=_serve, args=(inbox,), name="fxhost", daemon=True).start()
     inbox.put(work)
+
+
+def submit(work: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
+    """Do as `spawn` does, for those who need a `Future`."""
+    outcome: Future[T] = Future()
+    spawn(partial(_settle, outcome, partial(work, *args, **kwargs)))
+    return outcome
+
+
+def _settle(outcome: Future[T], work: Callable[[], T]) -> None:
+    if outcome.set_running_or_notify_cancel():
+        try:
+            outcome.set_result(work())
+        except StopIteration as error:  # asyncio would refuse it, and leave its awaiter hanging.
+            outcome.set_exception(RuntimeError(f"The function raised {error!r}."))
+        except BaseException as error:
+            outcome.set_exception(error)
 
 
 def _serve(inbox: SimpleQueue[Callable[[], object]]) -> None:

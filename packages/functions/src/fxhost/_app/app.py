@@ -7,7 +7,7 @@ from pathlib import Path
 
 from fxhost._app.dotnet import parse_time_span, read_json_object
 from fxhost._app.folder import DEFAULT_SCRIPT
-from fxhost._app.settings import Settings, as_text
+from fxhost._app.settings import Settings, as_text, variable_name
 from fxhost._errors import AppLoadError
 from fxhost._guard import LOOPBACK, defuse
 from fxhost._sdk import storage_settings
@@ -65,17 +65,13 @@ def read_app(
     values = _local_values(local_file, local)
     safe = defuse(values, allowed)
     chosen = {**defaults.settings, **(settings or {})}
-    layers = {
-        **_platform_defaults(),
-        **inherited,
-        **{name: value for name, value in safe.items() if not inherited.get(name)},
-        **_folder_variables(folder),
-        **chosen,
-    }
-    environment = {name: str(value) for name, value in layers.items() if value is not None}
-    for name, value in storage_settings(environment, storage).items():
-        if layers.get(name, value) is not None:
-            environment[name] = value
+    _check_variables("`settings` or [app.settings]", chosen)
+    unset = {name: value for name, value in safe.items() if not inherited.get(variable_name(name))}
+    environment = _merge(
+        [_platform_defaults(), inherited, unset, _folder_variables(folder), chosen]
+    )
+    refused = {name: None for name, value in chosen.items() if value is None}
+    environment = _merge([environment, storage_settings(environment, storage), refused])
 
     host_file = folder / "host.json"
     host_layers = [_read_host_json(host_file), host_json or {}]
@@ -90,6 +86,18 @@ def read_app(
         cors=tuple(filter(None, as_text(host.get("cors")).split(","))),
         cors_credentials=as_text(host.get("corscredentials")).lower() == "true",
     )
+
+
+def _merge(layers: Iterable[Mapping[str, object]]) -> dict[str, str]:
+    """Lay each layer over those before it. `None` removes a variable."""
+    merged = {variable_name(name): value for layer in layers for name, value in layer.items()}
+    return {name: str(value) for name, value in merged.items() if value is not None}
+
+
+def _check_variables(source: object, variables: Mapping[str, object]) -> None:
+    for name, value in variables.items():
+        if not name or "=" in name or "\0" in f"{name}{value}":
+            raise AppLoadError(f"{source}: {name!r} cannot be an environment variable. Remove it.")
 
 
 def _platform_defaults() -> dict[str, str]:
@@ -125,9 +133,9 @@ def _local_values(file: Path, local: Mapping[str, object]) -> dict[str, str]:
                 f"{file}: the value of {name!r} must be text, or Core Tools ignores the whole "
                 f"file. Write a nested setting as {name}__Key."
             )
-        if "=" in name or "\0" in f"{name}{value}":
-            raise AppLoadError(f"{file}: {name!r} cannot be an environment variable. Remove it.")
-    return {name: str(value) for name, value in values.items() if name and value is not None}
+    texts = {name: str(value) for name, value in values.items() if name and value is not None}
+    _check_variables(file, texts)
+    return texts
 
 
 def _object(file: Path, document: Mapping[str, object], key: str) -> Mapping[str, object]:

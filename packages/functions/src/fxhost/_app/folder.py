@@ -37,6 +37,15 @@ def is_app(folder: str | Path) -> bool:
     return any(os.path.isfile(os.path.join(folder, mark)) for mark in _MARKS)
 
 
+@lru_cache(maxsize=4096)
+def is_apps_own(file: str, folder: Path) -> bool:
+    """Whether a source file is in an app's folder, by any spelling, and not in a package there."""
+    for path in (Path(file), Path(os.path.realpath(file))) if os.path.isabs(file) else ():
+        if path.is_relative_to(folder):
+            return "site-packages" not in path.relative_to(folder).parts
+    return False
+
+
 def walk(folder: Path) -> Iterator[tuple[Path, list[str], list[str]]]:
     """Walk a project as `os.walk` does, without its environments and hidden folders."""
     for parent, folders, files in os.walk(folder):

@@ -1,5 +1,6 @@
 """App settings and `host.json`, merged and looked up as the host does it."""
 
+import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
@@ -11,6 +12,9 @@ T = TypeVar("T")
 
 _HOST = "AzureFunctionsJobHost"
 _SHORTEST_SECRET = 8
+_HIDDEN = "[hidden setting]"
+# pydantic-settings quotes the start and the end of all the values that it was given.
+_PYDANTIC_INPUT = re.compile(r"(?<=input_value=).{0,200}(?=, input_type=)")
 
 
 class Settings:
@@ -78,8 +82,8 @@ class Settings:
         parts = {part for value in self._private for part in (value, *_secrets_in(value))}
         for part in sorted(parts, key=len, reverse=True):
             if len(part) >= _SHORTEST_SECRET:
-                text = text.replace(part, "[hidden setting]")
-        return text
+                text = text.replace(part, _HIDDEN)
+        return _PYDANTIC_INPUT.sub(_HIDDEN, text)
 
     def __repr__(self) -> str:
         return f"<Settings of {self._host_file.parent}>"
@@ -88,6 +92,11 @@ class Settings:
 def as_text(value: object) -> str:
     """Return a JSON scalar as .NET configuration holds it."""
     return "" if value is None else str(value)
+
+
+def variable_name(name: str) -> str:
+    """Return a name as `os.environ` holds it: on Windows, in upper case."""
+    return os.environ.decodekey(os.environ.encodekey(name))
 
 
 def _secrets_in(value: str) -> list[str]:

@@ -56,6 +56,12 @@ class _BrowserJar(CookieJar):
 
 
 class _Client(httpx2.Client):
+    def build_request(self, method: str, url: httpx2.URL | str, **options: Any) -> httpx2.Request:
+        # httpx would parse a relative URL twice, which is a tenth of the whole request.
+        if isinstance(url, str) and url.startswith("/") and not url.startswith("//"):
+            url = str(self.base_url).removesuffix("/") + url
+        return super().build_request(method, url, **options)
+
     def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
         try:
             return super().send(request, **options)

@@ -62,7 +62,7 @@ def _is_datetime(text: str) -> bool:
 
 
 def _is_file(text: str) -> bool:
-    return re.search(r"\.[^./][^/]*$", text) is not None
+    return re.search(r"\.[^.]", text.rpartition("/")[2]) is not None
 
 
 _LONG = 2**63

@@ -101,9 +101,9 @@ class Exchange(httpx2.SyncByteStream):
         self._ended = True
         if isinstance(event, BaseException):
             raise event
-        if event.error and self._raise_errors:
+        if event.error is not None and self._raise_errors:
             raise event.error
-        if event.error and has_begun:
+        if event.error is not None and has_begun:
             raise httpx2.RemoteProtocolError("The function failed part way through its response.")
         return None
 

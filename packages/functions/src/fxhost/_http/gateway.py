@@ -195,5 +195,5 @@ class Gateway:
 
 
 def _report(raise_errors: bool, invocation: Invocation) -> None:
-    if invocation.error and raise_errors:
+    if invocation.error is not None and raise_errors:
         raise invocation.error

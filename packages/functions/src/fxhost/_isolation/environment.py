@@ -7,7 +7,12 @@ import traceback
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+from fxhost._app.folder import is_apps_own
+from fxhost._app.settings import variable_name
+
+__tracebackhide__ = True
 
 # pytest rewrites this one between phases, and fails if it has gone.
 _NOT_OURS = "PYTEST_CURRENT_TEST"
@@ -31,8 +36,8 @@ class Overlay:
         self.beneath = dict(os.environ)
         changes = difference(self.beneath, self._wanted)
         self._changes = self._changes or changes
-        change(changes)
         try:
+            change(changes)
             yield
         finally:
             self._wanted = dict(os.environ)
@@ -76,10 +81,14 @@ def change(changes: Changes) -> None:
 
 
 class Read(NamedTuple):
-    """A variable that was looked up, and the file of the app that was being imported then."""
+    """A variable that was looked up. With no name, the list of them all."""
 
-    name: str
-    file: str | None
+    name: str | None
+
+    def value_in(self, variables: Mapping[str, str]) -> object:
+        if self.name is None:
+            return variables.keys() - {_NOT_OURS}
+        return variables.get(variable_name(self.name))
 
 
 @contextmanager
@@ -88,27 +97,33 @@ def recording_reads(reads: set[Read], folder: Path) -> Iterator[None]:
 
     A library's own import does not count: it happens once, whichever copy of the app runs.
     """
-    plain = type(os.environ)
+    plain: Any = type(os.environ)
 
-    def read(environment: "os._Environ[str]", name: str) -> str:
-        file = _importing_file(f"{folder}{os.sep}")
-        if name != _NOT_OURS and (file or name.startswith("PYTHON_")):
-            reads.add(Read(name, file))
+    def __getitem__(environment: object, name: str) -> Any:
+        if name != _NOT_OURS and (str(name).startswith("PYTHON_") or _is_importing(folder)):
+            reads.add(Read(name))
         return plain.__getitem__(environment, name)
 
+    def __iter__(environment: object) -> Any:
+        if _is_importing(folder):
+            reads.add(Read(None))
+        return plain.__iter__(environment)
+
     # Changing the class reaches code that holds `os.environ` itself, too.
-    os.environ.__class__ = type(plain.__name__, (plain,), {"__getitem__": read})
+    methods = {"__getitem__": __getitem__, "__iter__": __iter__}
+    os.environ.__class__ = type(plain.__name__, (plain,), methods)
     try:
         yield
     finally:
         os.environ.__class__ = plain
 
 
-def _importing_file(prefix: str) -> str | None:
+def _is_importing(folder: Path) -> bool:
+    """Whether the calling code runs for the import of one of the app's own modules."""
     for frame, _ in traceback.walk_stack(sys._getframe()):
-        file = frame.f_code.co_filename
-        if frame.f_code.co_name == "<module>" and "site-packages" in file:
-            break
-        if frame.f_code.co_name == "<module>" and file.startswith(prefix):
-            return file
-    return None
+        if frame.f_code.co_name == "<module>":
+            if is_apps_own(frame.f_code.co_filename, folder):
+                return True
+            if "site-packages" in frame.f_code.co_filename:
+                break
+    return False

@@ -109,8 +109,8 @@ class ModuleSet:
     def importing(self, *, as_folders: bool) -> Iterator[None]:
         """Surround the app's cold start."""
         before = set(sys.modules)
-        for name, module in loaded_modules(self.folder).items():
-            if as_folders and not name.startswith(FOLDERS_PACKAGE):
+        for name, module in loaded_modules(self.folder).items() if as_folders else ():
+            if not name.startswith(FOLDERS_PACKAGE):
                 sys.modules.setdefault(f"{FOLDERS_PACKAGE}.{name}", module)
         try:
             yield

@@ -29,7 +29,8 @@ def following(earlier: Modules) -> Iterator[None]:
     rebound = []
     # A module enters this order after those it imports, so a helper's re-exports follow too.
     for module in _test_modules() if earlier else ():
-        namespace, before = vars(module), dict(vars(module))
+        namespace = vars(module)
+        before = namespace.copy()
         for name, source, attribute in _imports_of(module, was):
             old = was[source].get(attribute, _MISSING) if attribute else earlier.get(source)
             if namespace.get(name, _MISSING) is old is not _MISSING:
@@ -45,7 +46,7 @@ def following(earlier: Modules) -> Iterator[None]:
 
 
 def _live(module_name: str, attribute: str | None) -> object:
-    module = importlib.import_module(module_name)
+    module = sys.modules.get(module_name) or importlib.import_module(module_name)
     if attribute and not hasattr(module, attribute):
         return importlib.import_module(f"{module_name}.{attribute}")
     return getattr(module, attribute) if attribute else module

@@ -6,6 +6,7 @@ until a test asks for a host. PYTEST_DONT_REWRITE
 
 from __future__ import annotations
 
+import os
 import sys
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
@@ -30,7 +31,7 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
     named = [
         here / path.partition("::")[0] for path in early_config.known_args_namespace.file_or_dir
     ]
-    start = next((path.resolve() for path in named if path.exists()), here)
+    start = next((path.resolve() for path in named if os.path.exists(path)), here)
     try:
         config = find_config(start)
         _project.prepare(config if config.file else find_config(here))
@@ -41,6 +42,21 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
 
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "fxhost(**options): options for the function_host fixture")
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_setupnodes() -> None:
+    """Let each worker export the app's settings itself: inherited, they would outrank any file."""
+    if "fxhost._isolation.stage" in sys.modules:
+        from fxhost._isolation import environment, stage
+
+        environment.change(environment.difference(os.environ, stage.inherited_environment()))
+
+
+def pytest_collection_finish() -> None:
+    from fxhost import _project
+
+    _project.note_environment()
 
 
 @pytest.fixture
@@ -64,9 +80,11 @@ def pytest_runtest_logreport(report: pytest.TestReport) -> None:
         return
     from fxhost import _journal
     from fxhost._isolation.stage import sweep
+    from fxhost._worker import logs
 
     if report.failed and (text := _journal.report()):
         report.sections.append((f"Function invocations {report.when}", text))
     if report.when == "teardown":
         _journal.closed_hosts.clear()
         sweep()
+        logs.sweep()

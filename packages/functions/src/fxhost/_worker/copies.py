@@ -7,7 +7,7 @@ from pathlib import Path
 
 from fxhost._app.app import App
 from fxhost._isolation import environment
-from fxhost._isolation.modules import Modules, ModuleSet, loaded_modules, names_in
+from fxhost._isolation.modules import ModuleSet, loaded_modules, names_in
 from fxhost._worker.handshake import Folders, Index, handshake
 from fxhost._worker.runtime import STREAMING
 from fxhost._worker.shell import Shell
@@ -26,7 +26,7 @@ class AppCopy:
 
     def __init__(self, app: App, *, private: bool) -> None:
         self.modules = ModuleSet(app.folder, private=private)
-        self.reads: dict[environment.Read, str | None] = {}
+        self.reads: dict[environment.Read, object] = {}
         """The settings that its import looked up, with the values that it got."""
         self.indexes: dict[Folders, Index] = {}
         self.proofs: dict[Folders, Index] = {}
@@ -48,18 +48,18 @@ class AppCopy:
             before, reads = dict(os.environ), set[environment.Read]()
             try:
                 with environment.recording_reads(reads, app.folder):
-                    streams = _imports_streaming(loaded_modules(app.folder))
+                    streams = _imports_streaming(app.folder)
                     self._shell = self._shell or Shell(app.script, streams=streams)
                     with self.modules.importing(as_folders=bool(folders)):
                         self.indexes[folders] = handshake(self.shell.ask, app, folders)
             finally:
-                self.reads = {read: before.get(read.name) for read in reads} | self.reads
+                self.reads = {read: read.value_in(before) for read in reads} | self.reads
             self._exports |= environment.difference(before, os.environ)
         return self.indexes[folders]
 
     def suits(self, variables: Mapping[str, str]) -> bool:
         """Whether an import under these variables would have read the same settings."""
-        return all(variables.get(read.name) == value for read, value in self.reads.items())
+        return all(read.value_in(variables) == value for read, value in self.reads.items())
 
     def is_current(self) -> bool:
         """Whether it has loaded, and tests have since neither removed nor reloaded it."""
@@ -87,6 +87,7 @@ def shared_copy(app: App) -> AppCopy:
     return _shared[app.script]
 
 
-def _imports_streaming(modules: Modules) -> bool:
+def _imports_streaming(folder: Path) -> bool:
     """Whether modules that tests have already imported were what turned streaming on."""
-    return STREAMING in sys.modules and any(n.startswith(STREAMING) for n in names_in(modules))
+    names = names_in(loaded_modules(folder)) if STREAMING in sys.modules else ()
+    return any(name.startswith(STREAMING) for name in names)

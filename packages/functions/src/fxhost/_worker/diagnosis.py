@@ -8,8 +8,11 @@ from pathlib import Path
 from types import TracebackType
 from typing import Any
 
+from fxhost._app.folder import is_apps_own
+from fxhost._isolation import environment
 from fxhost._worker.runtime import DECORATORS, function_at_fault
 
+_WORKER = ("fxhost.", DECORATORS, "importlib", "_frozen_importlib")
 _AT_START = {
     r"^(ModuleNotFound|Import)Error": (
         "Correct the import, or add the package to requirements.txt and install it. Azure puts "
@@ -85,15 +88,29 @@ def summarise(error: BaseException) -> str:
     return f"{type(error).__name__}{''.join(line.partition(':')[1:])}"
 
 
-def app_traceback(error: BaseException) -> TracebackType | None:
-    """Return the traceback without the worker's frames that lead up to the app's."""
+def trim_traceback(error: BaseException) -> None:
+    """Drop the worker's frames that lead up to the app's, and those of `os.environ` below them.
+
+    pytest prints each frame's arguments, and those would be the app's settings.
+    """
     entry = error.__traceback__
-    while entry and entry.tb_next:
-        module = entry.tb_frame.f_globals.get("__name__", "")
-        if not module.startswith(("fxhost.", DECORATORS, "importlib", "_frozen_importlib")):
-            break
+    while entry and entry.tb_next and _module_of(entry).startswith(_WORKER):
         entry = entry.tb_next
-    return entry
+    error.with_traceback(entry)
+    while entry and entry.tb_next:
+        if _is_environment_lookup(entry.tb_next):
+            entry.tb_next = None
+        else:
+            entry = entry.tb_next
+
+
+def _module_of(entry: TracebackType) -> str:
+    return str(entry.tb_frame.f_globals.get("__name__"))
+
+
+def _is_environment_lookup(entry: TracebackType) -> bool:
+    is_lookup = entry.tb_frame.f_code.co_name == "__getitem__"
+    return is_lookup and _module_of(entry) in ("os", environment.__name__)
 
 
 def _fix(fixes: dict[str, str], summary: str) -> str | None:
@@ -106,7 +123,7 @@ def _deepest_place(error: BaseException, folder: Path) -> tuple[str, int] | None
     if isinstance(error, SyntaxError) and error.filename:
         places.append((error.filename, error.lineno or 1))
     for file, line in reversed(places):
-        if Path(file).is_relative_to(folder) and "site-packages" not in file:
+        if is_apps_own(file, folder):
             return file, line
     return None
 

@@ -2,8 +2,8 @@
 
 import json
 import os
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
 
 from fxhost import _rpc as rpc
 from fxhost._app.app import App
@@ -14,8 +14,11 @@ from fxhost._worker.channel import PLACE, Finding, Reply
 
 __tracebackhide__ = True
 
-Ask = Callable[[rpc.StreamingMessage], Reply]
 Folders = tuple[FunctionFolder | Dropped, ...]
+
+
+class Ask(Protocol):
+    def __call__(self, *messages: rpc.StreamingMessage) -> list[Reply]: ...
 
 
 class Index(NamedTuple):
@@ -32,35 +35,46 @@ def handshake(ask: Ask, app: App, folders: Folders) -> Index:
     """Start a worker on an app, or raise `AppLoadError`. A decorator app has no `folders`."""
     results = []
 
-    def request(what: str, **content: object) -> rpc.StreamingMessage:
-        reply, error = ask(rpc.StreamingMessage(**content))  # type: ignore[arg-type]
-        kind = reply.WhichOneof("content")
-        result = getattr(reply, kind).result if kind else rpc.StatusResult(result=str(error))
-        if error is not None:
-            account = app.settings.redact(result.result)
-            raise AppLoadError(f"{what} would not load in Azure.\n{account}") from error
-        results.append(result)
-        return reply
+    def failure(what: str, reply: Reply) -> AppLoadError | None:
+        kind = reply.message.WhichOneof("content")
+        if kind:
+            results.append(getattr(reply.message, kind).result)
+        if reply.error is None:
+            return None
+        account = app.settings.redact(results.pop().result if kind else str(reply.error))
+        error = AppLoadError(f"{what} would not load in Azure.\n{account}")
+        error.__cause__ = reply.error
+        return error
 
-    the_app, directory = f"The app in {app.folder}", {"function_app_directory": str(app.folder)}
-    started = request(the_app, worker_init_request={"host_version": "4", **directory})
-    indexed = request(the_app, functions_metadata_request=directory).function_metadata_response
+    def request(**content: object) -> rpc.StreamingMessage:
+        (reply,) = ask(rpc.StreamingMessage(**content))  # type: ignore[arg-type]
+        if error := failure(f"The app in {app.folder}", reply):
+            raise error
+        return reply.message
+
+    directory = {"function_app_directory": str(app.folder)}
+    started = request(worker_init_request={"host_version": "4", **directory})
+    indexed = request(functions_metadata_request=directory).function_metadata_response
 
     loads = list(indexed.function_metadata_results)
     functions = [checked(_decorated(metadata)) for metadata in loads]
     functions += [entry if isinstance(entry, Dropped) else entry.function for entry in folders]
     loads += [_metadata(entry) for entry in folders if isinstance(entry, FunctionFolder)]
     unloaded = {}
-    for metadata in loads:
-        load = rpc.FunctionLoadRequest(function_id=metadata.function_id, metadata=metadata)
-        try:
-            request(f"The function {metadata.name!r}", function_load_request=load)
-        except AppLoadError as error:
+    for metadata, reply in zip(loads, ask(*map(_load_request, loads)), strict=True):
+        if error := failure(f"The function {metadata.name!r}", reply):
+            if not reply.message.HasField("function_load_response"):
+                raise error  # The worker has gone, which is no fault of one function.
             unloaded[metadata.name] = error
 
     found = {log.properties: None for result in results for log in result.logs}
     streams = "HttpUri" in started.worker_init_response.capabilities
     return Index(tuple(functions), unloaded, streams, [Finding(*json.loads(f)) for f in found])
+
+
+def _load_request(metadata: rpc.RpcFunctionMetadata) -> rpc.StreamingMessage:
+    load = rpc.FunctionLoadRequest(function_id=metadata.function_id, metadata=metadata)
+    return rpc.StreamingMessage(function_load_request=load)
 
 
 def _decorated(metadata: rpc.RpcFunctionMetadata) -> Function:

@@ -6,14 +6,15 @@ import secrets
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import grpc
 
 from fxhost import _rpc as rpc
 from fxhost._errors import WorkerError
+from fxhost._threads import submit
 from fxhost._worker.uplink import Service
 
 Messages = Iterator[rpc.StreamingMessage]
@@ -51,14 +52,14 @@ class Listener:
             grpc.method_handlers_generic_handler(_FUNCTION_RPC, {"EventStream": stream}),
             grpc.method_handlers_generic_handler(_UPLINK, {"Call": call}),
         ]
-        self._threads = ThreadPoolExecutor(4096, "fxhost-link")
-        self._server = grpc.server(self._threads, handlers, options=_OPTIONS)
+        # A real pool's threads are joined at exit, which a host left open would hold up for ever.
+        threads: Any = SimpleNamespace(submit=submit)
+        self._server = grpc.server(threads, handlers, options=_OPTIONS)
         self.address = Address(self._bind(), self._secret)
         self._server.start()
 
     def close(self) -> None:
         self._server.stop(None).wait()
-        self._threads.shutdown(wait=False)
         shutil.rmtree(self._folder, ignore_errors=True)
 
     def _bind(self) -> str:
@@ -75,6 +76,8 @@ class Listener:
 
     def _stream(self, incoming: Messages, context: grpc.ServicerContext) -> Messages:
         self._admit(context)
+        # The worker needs no second connection, and a host that is killed cannot tidy up.
+        shutil.rmtree(self._folder, ignore_errors=True)
         return self._event_stream(incoming)
 
     def _call(self, request: bytes, context: grpc.ServicerContext) -> bytes:

@@ -9,7 +9,11 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from fxhost import _rpc as rpc
+from fxhost._app.folder import is_apps_own
 from fxhost._worker.channel import LogSink
+
+_unrestored: dict[int, int] = {}
+"""For a level of ours that a test had replaced when its host left, the level from before."""
 
 
 class LogRouter(logging.Handler):
@@ -20,7 +24,7 @@ class LogRouter(logging.Handler):
         super().__init__()
         self.current_sink: Callable[[], LogSink | None] = lambda: None
         self._lost = lost
-        self._folder = f"{folder}{os.sep}"
+        self._folder = folder
         self._tests_thread = threading.get_ident()
         debug = os.environ.get("PYTHON_ENABLE_DEBUG_LOGGING", "").strip().lower()
         self._root_level = (
@@ -38,6 +42,8 @@ class LogRouter(logging.Handler):
             logging.root.removeHandler(self)
             if logging.root.level == self._root_level:
                 logging.root.setLevel(level)
+            else:
+                _unrestored[self._root_level] = level
 
     def lower_root_level(self) -> None:
         """Let through what Azure does. A test engine may have raised the level since we began."""
@@ -47,7 +53,9 @@ class LogRouter(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         sink = self.current_sink()
         if sink is None:
-            if record.thread == self._tests_thread or not record.pathname.startswith(self._folder):
+            if record.thread == self._tests_thread or not is_apps_own(
+                record.pathname, self._folder
+            ):
                 return
             sink = self._lost
         if not record.name.startswith(("azure.functions", "fxhost")):
@@ -56,6 +64,13 @@ class LogRouter(logging.Handler):
                 sink(record)
             except Exception:
                 self.handleError(record)
+
+
+def sweep() -> None:
+    """Undo a closed host's root level, which `caplog.set_level` restores after it has gone."""
+    if logging.root.level in _unrestored:
+        logging.root.setLevel(_unrestored[logging.root.level])
+    _unrestored.clear()
 
 
 _CARRIED = (

@@ -4,11 +4,10 @@ import asyncio
 import contextlib
 import threading
 from collections.abc import Callable, Coroutine
-from concurrent.futures import Future
 from contextvars import Context
 from typing import Any, TypeVar
 
-from fxhost._threads import spawn
+from fxhost._threads import submit
 
 T = TypeVar("T")
 
@@ -30,9 +29,10 @@ class AppLoop:
 
     def cancel(self, name: str) -> None:
         """Cancel the task that was started under this name, if it is still running."""
-        self._loop.call_soon_threadsafe(
-            lambda: [task.cancel() for task in self._tasks if task.get_name() == name]
-        )
+        with contextlib.suppress(RuntimeError):  # The loop has closed, and taken it along.
+            self._loop.call_soon_threadsafe(
+                lambda: [task.cancel() for task in self._tasks if task.get_name() == name]
+            )
 
     def run(self, work: Coroutine[Any, Any, T], timeout: float | None = None) -> T:
         """Run `work` on the loop, and wait for its result."""
@@ -67,14 +67,4 @@ class AppLoop:
 
 async def off_loop(work: Callable[[], T]) -> T:
     """Run blocking `work` on another thread. Unlike `asyncio.to_thread`, any number may wait."""
-    outcome: Future[T] = Future()
-
-    def run() -> None:
-        if outcome.set_running_or_notify_cancel():
-            try:
-                outcome.set_result(work())
-            except BaseException as error:
-                outcome.set_exception(error)
-
-    spawn(run)
-    return await asyncio.wrap_future(outcome)
+    return await asyncio.wrap_future(submit(work))

@@ -5,6 +5,7 @@ from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from queue import Empty
 
+from fxhost import _project
 from fxhost import _rpc as rpc
 from fxhost._errors import AppLoadError, WorkerError
 from fxhost._isolation import mocks, names
@@ -19,6 +20,7 @@ from fxhost._worker.logs import LogRouter
 
 __tracebackhide__ = True
 
+_UNKNOWN = object()
 _self_contained: set[Path] = set()
 
 
@@ -41,6 +43,7 @@ class MemoryWorker:
         self._logs = LogRouter(self._app.folder, lost)
         self._timeout = self._app.function_timeout
         self._running: dict[str, Promise[Reply]] = {}
+        self._closed = False
         self._undo = ExitStack()
 
     def start(self, folders: Folders) -> Index:
@@ -56,7 +59,8 @@ class MemoryWorker:
             self._check_imports(folders)
             self._logs.current_sink = copy.shell.current_sink
             self._undo.callback(self._rest)
-            mocks.carry_over(copy.modules.hidden)
+        if copy.modules.hidden:
+            self._scene.add(mocks.Mirror(copy.modules.hidden).installed)
         self._scene.add(lambda: names.following(copy.modules.hidden))
         return index._replace(unloaded=index.unloaded | copy.proofs.get(folders, index).unloaded)
 
@@ -66,17 +70,23 @@ class MemoryWorker:
             self._logs.lower_root_level()
             reply = self._running[invocation_id] = Promise()
             try:
+                if self._closed:
+                    return failed(_interruption())
                 self._copy.shell.invoke(message, log, reply.fulfil)
                 return reply.wait(self._timeout)
             except Empty:
                 self._copy.shell.abandon(invocation_id)
                 return timed_out(self._timeout)
+            except BaseException:  # Ctrl+C, or the timeout of a test engine.
+                self._copy.shell.abandon(invocation_id)
+                raise
             finally:
                 del self._running[invocation_id]
 
     def close(self) -> None:
+        self._closed = True
         for invocation_id, reply in self._running.copy().items():
-            reply.fulfil(failed(WorkerError("The host was closed while this function ran.")))
+            reply.fulfil(failed(_interruption()))
             self._copy.shell.abandon(invocation_id)
         self._undo.close()
 
@@ -114,8 +124,11 @@ class MemoryWorker:
         else:
             index = self._start_elsewhere(folders) if index.unloaded else index
         shared.proofs[folders] = index
-        seen_by_tests = self._scene.overlay.beneath
-        shared.reads = {read: seen_by_tests.get(read.name) for read in proof.reads} | shared.reads
+        # Tests imported the app at some time between these two. If they differ, no host suits it.
+        first, last = _project.collected_under, self._scene.overlay.beneath
+        for read in proof.reads:
+            is_known = read.value_in(first) == read.value_in(last)
+            shared.reads.setdefault(read, read.value_in(last) if is_known else _UNKNOWN)
 
     def _check_imports(self, folders: Folders) -> None:
         """Refuse an app that loaded only thanks to what the test engine has put on `sys.path`."""
@@ -139,3 +152,7 @@ class MemoryWorker:
         self._copy.hosts -= 1
         if self._copy.modules.private:
             self._copy.close()
+
+
+def _interruption() -> WorkerError:
+    return WorkerError("The host was closed while this function ran.")

@@ -98,15 +98,16 @@ class _Process:
         }
         assert self._child.stdin
         self._lifeline = self._child.stdin
-        with suppress(BrokenPipeError):
+        with suppress(OSError):  # It has already ended, which the handshake will find.
             self._lifeline.write(f"{json.dumps(orders)}\n".encode())
             self._lifeline.flush()
 
-    def ask(self, message: rpc.StreamingMessage) -> Reply:
+    def ask(self, *messages: rpc.StreamingMessage) -> list[Reply]:
         try:
-            return self.exchange(_HANDSHAKE, message, self._lost, _HANDSHAKE_TIMEOUT)
+            return [self.exchange(_HANDSHAKE, m, self._lost, _HANDSHAKE_TIMEOUT) for m in messages]
         except Empty:
-            return failed(WorkerError(f"The worker was silent for {_HANDSHAKE_TIMEOUT:.0f} s."))
+            self.kill(f"was silent for {_HANDSHAKE_TIMEOUT:.0f} s")
+            return [self._last_reply()] * len(messages)
 
     def exchange(
         self, key: str, message: rpc.StreamingMessage, log: LogSink, timeout: float | None
@@ -124,7 +125,7 @@ class _Process:
         self._child.kill()
 
     def close(self) -> None:
-        with suppress(BrokenPipeError):
+        with suppress(OSError):
             self._lifeline.close()
         try:
             self._child.wait(_SHUTDOWN_TIMEOUT)
@@ -144,9 +145,8 @@ class _Process:
         return failed(WorkerError(f"The worker process {self.ended}."))
 
     def _event_stream(self, incoming: Messages) -> Messages:
-        if next(incoming).HasField("start_stream"):
-            spawn(lambda: self._receive(incoming))
-            yield from iter(self._outgoing.get, None)
+        spawn(lambda: self._receive(incoming))
+        return iter(self._outgoing.get, None)
 
     def _receive(self, incoming: Messages) -> None:
         with suppress(grpc.RpcError):
@@ -157,7 +157,7 @@ class _Process:
                 )
                 if isinstance(content, rpc.RpcLog):
                     _publish(from_rpc_log(content), log)
-                elif reply:
+                elif reply and not isinstance(content, rpc.StartStream):
                     reply.fulfil(Reply(message, _error_in(content.result)))
 
 

@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+import signal
 import sys
 import threading
 from collections.abc import Callable
@@ -24,6 +25,7 @@ from fxhost._worker.shell import Shell
 
 
 def main() -> NoReturn:
+    signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl+C is for the host, which then ends this.
     # The app's code, and what it starts, must not read from the lifeline.
     lifeline = os.fdopen(os.dup(0), encoding="utf-8")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
@@ -50,7 +52,7 @@ def main() -> NoReturn:
 
     logs = LogRouter(script.parent, partial(log, ""))
     logs.current_sink = shell.current_sink
-    watch = threading.Thread(target=end_with_host)
+    watch = threading.Thread(target=end_with_host, daemon=True)
     watch.start()
     with guarding(orders["allow_hosts"]), logs.installed():
         with suppress(grpc.RpcError):
@@ -70,7 +72,7 @@ def _dispatch(
         sink = partial(log, message.invocation_request.invocation_id)
         shell.invoke(message, sink, lambda reply: send(reply.message))
     else:
-        send(shell.ask(message).message)
+        send(shell.ask(message)[0].message)
 
 
 if __name__ == "__main__":

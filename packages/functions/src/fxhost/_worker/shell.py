@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from fxhost import _rpc as rpc
+from fxhost._app.folder import is_apps_own
 from fxhost._errors import WorkerError
 from fxhost._threads import spawn
 from fxhost._worker import diagnosis, extensions, findings
@@ -53,9 +54,13 @@ class Shell:
     def has_lifespan(self) -> bool:
         return any(map(is_asgi, self.apps))
 
-    def ask(self, message: rpc.StreamingMessage) -> Reply:
-        """Answer a message of the handshake, on the loop."""
-        return self._loop.run(self._ask(message))
+    def ask(self, *messages: rpc.StreamingMessage) -> list[Reply]:
+        """Answer messages of the handshake in turn, on the loop."""
+
+        async def answer_all() -> list[Reply]:
+            return [await self._ask(message) for message in messages]
+
+        return self._loop.run(answer_all())
 
     def invoke(
         self, message: rpc.StreamingMessage, log: LogSink, done: Callable[[Reply], object]
@@ -104,7 +109,7 @@ class Shell:
     def _annotate(self, response: rpc.FunctionMetadataResponse) -> None:
         for metadata in response.function_metadata_results:
             place = diagnosis.place_of(self._runtime.user_function(metadata.function_id))
-            if not Path(place[0]).is_relative_to(self._folder) or "site-packages" in place[0]:
+            if not is_apps_own(place[0], self._folder):
                 place = str(self._script), 1  # A library declared it, as AsgiFunctionApp does.
             metadata.properties[PLACE] = json.dumps(place)
         _report(response.result, findings.misnamed_modules(self._folder))
@@ -192,12 +197,13 @@ def _report(result: rpc.StatusResult, found: Iterable[Finding]) -> None:
 
 def _exit_error(cause: SystemExit) -> WorkerError:
     error = WorkerError("The function called sys.exit(), which in Azure ends the whole worker.")
-    error.__cause__ = cause.with_traceback(diagnosis.app_traceback(cause))
+    diagnosis.trim_traceback(cause)
+    error.__cause__ = cause
     return error
 
 
 def _record_failure(result: rpc.StatusResult, error: BaseException, account: str = "") -> None:
-    error.with_traceback(diagnosis.app_traceback(error))
+    diagnosis.trim_traceback(error)
     result.status = rpc.StatusResult.Failure
     texts = account, diagnosis.summarise(error), "".join(traceback.format_exception(error))
     # Protobuf refuses the lone surrogates that a file name or a message may hold.
