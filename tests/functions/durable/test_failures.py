@@ -268,6 +268,28 @@ def test_one_is_stuck_though_another_goes_on_for_ever(host, stuck):
     assert "awaits event 'go'" in stuck(host.durable.start("collector", ["go"]))
 
 
+def test_no_orchestrator_can_catch_the_assertion_of_a_stub(host, failure):
+    def check(_):
+        raise AssertionError("not what the test expected")
+
+    host.durable.stub("double", check)
+    host.durable.stub_http("https://shop.invalid", check)
+    for call in (["call_activity", "double", 1], ["call_http", "GET", "https://shop.invalid/a"]):
+        assert isinstance(failure("careful", call).__cause__, AssertionError)
+
+
+def test_an_exception_that_is_false_is_a_failure_too(host, failure):
+    class Problems(Exception):
+        def __len__(self):
+            return 0
+
+    def fail(_):
+        raise Problems("none listed")
+
+    host.durable.stub("double", fail)
+    assert "Problems: none listed" in str(failure("chain", 1))
+
+
 @only_v2
 def test_an_empty_task_all_is_named(host, stuck):
     assert "task_all([])" in stuck(host.durable.start("fan_out", ["echo", []]))

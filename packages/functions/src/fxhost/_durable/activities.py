@@ -6,6 +6,7 @@ import json
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from datetime import timedelta
 from typing import Any, NamedTuple
 
@@ -76,10 +77,11 @@ class Activities:
             delivery = Delivery(text, {}, lambda: activity_values(function, text, instance_id))
             invocation = self._catalog.run(function, delivery)
         duration = stub.duration if stub else timedelta()
-        if invocation.error:
+        if (error := invocation.error) is not None:
             source = self._catalog.source(Role.ACTIVITY, task.name)
-            failure = Failure.of(f"the stub of {source}" if stub else source, invocation.error)
-            return Result(None, failure, duration)
+            if stub:
+                return Result(None, _stub_failure(f"the stub of {source}", error), duration)
+            return Result(failure=Failure.of(source, error))
         return Result(json.dumps(invocation.return_value), None, duration)
 
     def _run_stub(self, function: Function, stub: Stub, text: str) -> Invocation:
@@ -110,7 +112,7 @@ class Activities:
                 response: httpx2.Response = _awaited(send(request))
                 response.read()
         except Exception as error:
-            return Result(failure=Failure.of(source, error))
+            return Result(failure=_stub_failure(source, error))
         headers = {name.title(): value for name, value in response.headers.items()}
         return Result(self._codec.http_response(response.status_code, headers, response.text))
 
@@ -126,6 +128,11 @@ class Activities:
         if matches:
             return self.http_stubs[max(matches, key=len)]
         return self._send_to_app if url.host in _OWN_HOSTS and url.port in _OWN_PORTS else None
+
+
+def _stub_failure(source: str, error: BaseException) -> Failure:
+    """An assertion in a stub is the test's own, so no orchestrator may catch it or retry."""
+    return replace(Failure.of(source, error), fatal=isinstance(error, AssertionError))
 
 
 def _http_request(call: dict[str, Any]) -> httpx2.Request:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
+from fxhost._app.settings import variable_name
 from fxhost._guard import NOWHERE
 from fxhost_core.errors import ConfigError
 
@@ -76,7 +77,8 @@ def storage_settings(environment: Mapping[str, str], storage: str) -> dict[str, 
             changes[name] = f"https://{_account({'serviceUri': value})}.{service}.{_SUFFIX}"
     section = (f"{_DEFAULT}__".lower(), f"{_DEFAULT}:".lower())
     if not any(name.lower().startswith(section) for name in environment):
-        changes.setdefault(_DEFAULT, emulator or connection_string(DEVELOPMENT_ACCOUNT))
+        default = emulator or connection_string(DEVELOPMENT_ACCOUNT)
+        changes.setdefault(variable_name(_DEFAULT), default)
     return changes
 
 

@@ -104,7 +104,7 @@ class JsonCodec:
             "batch": [{"name": operation.name, "input": operation.data, "isSignal": signal}],
         }
         invocation = callee.call(json.dumps(request))
-        if invocation.error:
+        if invocation.error is not None:
             return Outcome(state, failure=Failure.of(callee.source, invocation.error))
         reply = json.loads(invocation.wire[RETURN].json)
         state = reply["entityState"] if reply["entityExists"] else None
@@ -214,7 +214,8 @@ def _read_reply(source: str, invocation: Invocation) -> tuple[Any, Failure | Non
     reply = json.loads(text)
     if isinstance(error, RemoteError):
         error = RemoteError(f"Exception: {reply['error']}", error.traceback.partition(_MARKER)[0])
-    return reply, replace(Failure.of(source, error.__cause__ or error), message=reply["error"])
+    cause = error if error.__cause__ is None else error.__cause__
+    return reply, replace(Failure.of(source, cause), message=reply["error"])
 
 
 def _refusal(callee: Callee, message: str, now: datetime) -> Decision:

@@ -42,7 +42,7 @@ class ProtobufCodec:
         request = b"".join([*past, _request(instanceId=instance.id, newEvents=events)])
         invocation = callee.call(base64.b64encode(request).decode())
         note: Note = self._notes.pop(instance.id, Note())
-        if invocation.error:
+        if invocation.error is not None:
             failure = Failure.of(callee.source, invocation.error)
             return Decision(ending=Event(Kind.COMPLETED, now, failure=failure))
 
@@ -73,7 +73,7 @@ class ProtobufCodec:
             operation=operation.name, requestId=operation.token, input=boxed(operation.data)
         )
         invocation = callee.call(base64.b64encode(request.SerializeToString()).decode())
-        if invocation.error:
+        if invocation.error is not None:
             return Outcome(state, failure=Failure.of(callee.source, invocation.error))
         reply = pb.EntityBatchResult.FromString(base64.b64decode(invocation.wire[RETURN].string))
         (result,) = reply.results
@@ -255,7 +255,8 @@ def _ending(end: Any, now: datetime) -> Event:
 
 def _failure(source: str, details: Any, error: BaseException | None) -> Failure:
     kind, message, stack = details.errorType, details.errorMessage, details.stackTrace.value
-    error = error or RemoteError(f"{kind.rpartition('.')[2]}: {message}", stack)
+    if error is None:
+        error = RemoteError(f"{kind.rpartition('.')[2]}: {message}", stack)
     return Failure(source, kind, message, stack, error)
 
 
