@@ -140,7 +140,8 @@ def test_a_file_that_a_package_looked_for_or_read_at_import_counts(resident):
 
 
 def test_a_changed_variable_reaches_a_package_that_read_it_at_import(resident):
-    source = "SEEN = os.getenv('MODE'), os.getenv('COLUMNS')"
+    resident.env.update(SHLVL="1", COLUMNS="80")
+    source = "SEEN = os.getenv('MODE'), dict(os.environ).get('COLUMNS')"
     warmed(resident, source, "probe.note('seen', (*lib.SEEN, os.getenv('SHLVL')))")
     resident.env["SHLVL"] = "9"
     resident.passes()

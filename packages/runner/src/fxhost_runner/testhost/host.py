@@ -11,6 +11,7 @@ from pathlib import Path
 from fxhost_core import __version__
 from fxhost_core.config import HostConfig
 from fxhost_runner.testhost import freshness
+from fxhost_runner.testhost.messages import SHELL_VARIABLES
 from fxhost_runner.testhost.nursery import Nursery
 from fxhost_runner.testhost.supervisor import Supervisor
 from fxhost_transport import PROTOCOL, endpoint
@@ -18,7 +19,7 @@ from fxhost_transport.launch import READY, Charter
 from fxhost_transport.records import Cancel, Greeting, Order, Progress, Reply, Welcome
 from fxhost_transport.server import Server
 
-_INCIDENTAL = ("_", "COLUMNS", "LINES", "OLDPWD", "PWD", "SHLVL", "WINDOWID")
+_INCIDENTAL = ("COLUMNS", "LINES", "PWD", "WINDOWID")
 _INCIDENTAL_PREFIXES = (
     "ITERM_",
     "KITTY_",
@@ -143,7 +144,7 @@ class Host:
         # The first greeting is the launcher's. Our own environment has what Python added to it.
         theirs = dict(greeting.environment)
         ours = self._environment = self._environment or theirs
-        for name in sorted({*ours, *theirs}):
+        for name in sorted({*ours, *theirs}.difference(SHELL_VARIABLES)):
             incidental = name in _INCIDENTAL or name.startswith(_INCIDENTAL_PREFIXES)
             matters = not incidental or name in self._nursery.variables
             if matters and ours.get(name) != theirs.get(name):

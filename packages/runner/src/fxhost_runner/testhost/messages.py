@@ -11,6 +11,9 @@ from fxhost_core.runs import RunRequest, Shard
 MARKER = b"fxhost child speaks protocol "
 """Starts a child's first line. Anything before it was printed while Python started."""
 
+SHELL_VARIABLES = ("_", "OLDPWD", "SHLVL")
+"""A shell's bookkeeping, which changes with every command and never makes an import stale."""
+
 Changes = tuple[tuple[str, str | None], ...]
 """Environment variables that were set, or unset."""
 

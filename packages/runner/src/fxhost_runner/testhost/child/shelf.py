@@ -9,14 +9,16 @@ import sys
 import threading
 import warnings
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
 from typing import Any, NoReturn, SupportsIndex
 
 from fxhost_runner.testhost.freshness import is_installed, is_own, namespace_of
-from fxhost_runner.testhost.messages import Changes, Lesson, Unfit
+from fxhost_runner.testhost.messages import SHELL_VARIABLES, Changes, Lesson, Unfit
 
 ABSENT: Any = object()
+_listdir = os.listdir  # A test may mock the original.
 
 _READ_NATIVELY = (
     *("ARROW_", "CUDA_", "GOTO_", "GRPC_", "KMP_", "LANG", "LC_", "MKL_", "NPY_", "OMP_"),
@@ -77,9 +79,11 @@ class Shelf:
         self._abandon: Callable[[Unfit], NoReturn]
         self._offer: ModuleSpec | None = None
         self._finders: list[object] = []
-        self._environment: dict[str, str] = {}
+        self._start: dict[str, str] = {}
+        self._now: dict[str, str] = {}
+        self._raw: object = None
         self._seen: dict[str, Changes] = {}
-        self._changes: tuple[object, Changes] = None, ()
+        self._changes: Changes = ()
 
     def install(self) -> None:
         others = [finder for finder in sys.meta_path if finder is not self]
@@ -88,7 +92,7 @@ class Shelf:
 
     def open(self, abandon: Callable[[Unfit], NoReturn]) -> None:
         """Begin to serve a generation."""
-        self._abandon, self._environment = abandon, dict(os.environ)
+        self._abandon, self._start = abandon, dict(os.environ)
         for entry in [entry for entry in sys.path_importer_cache if not is_installed(entry)]:
             del sys.path_importer_cache[entry]
         self.install()
@@ -112,13 +116,14 @@ class Shelf:
         if sys._getframe(1).f_back.f_code.co_name != "_find_and_load_unlocked":  # type: ignore[union-attr]
             # Whoever asks without importing wants the real spec, unless we put the question.
             return self._offer if self._offer and self._offer.name == name else None
+        self._look_at_environment()
         unit = self.units.get(name)
         if unit and not unit.shown:
             return ModuleSpec(name, self)  # type: ignore[arg-type]
         if self.importing:
             self.importing.missed.add(name)
         elif not unit:
-            self._seen[name] = self._environment_changes()
+            self._seen[name] = self._changes
         return None
 
     def create_module(self, spec: ModuleSpec) -> Any:
@@ -126,7 +131,7 @@ class Shelf:
         with self._lock:
             if self.importing:
                 self.importing.needs[spec.name] = unit
-            self._show(unit)
+            self._show(unit, set() if self.importing else _project_names())
         module = unit.modules[spec.name]
         spec.loader_state = namespace_of(module).get("__spec__")
         return module
@@ -136,15 +141,15 @@ class Shelf:
         if (spec := namespace.get("__spec__")) and spec.loader is self:
             namespace["__spec__"] = spec.loader_state
 
-    def _show(self, unit: Unit) -> None:
+    def _show(self, unit: Unit, project: set[str]) -> None:
         if unit.shown:
             return
         for needed in unit.needs.values():
-            self._show(needed)
+            self._show(needed, project)
         if self.importing:
             unit.show()
             return
-        for reason in _objections(unit):
+        for reason in _objections(unit, self._now, project):
             self._abandon(Unfit(unit.name, reason))
         try:
             for note in unit.warnings:
@@ -191,13 +196,13 @@ class Shelf:
             elif spec and type(spec.loader) is not type(real.loader):
                 self._abandon(Unfit(unit.name, f"an import hook wants to load {name}"))
 
-    def _environment_changes(self) -> Changes:
-        current = getattr(os.environ, "_data", os.environ)  # Comparing it takes no decoding.
-        if current != self._changes[0]:
-            now, before = dict(os.environ), self._environment
-            names = sorted(name for name in {*now, *before} if now.get(name) != before.get(name))
-            self._changes = dict(current), tuple((name, now.get(name)) for name in names)
-        return self._changes[1]
+    def _look_at_environment(self) -> None:
+        """Bring our copy up to date, behind the back of whoever records what the app reads."""
+        raw = dict(getattr(os.environ, "_data", os.environ))
+        if raw != self._raw:
+            self._raw = raw
+            now = self._now = {os.fsdecode(name): os.fsdecode(raw[name]) for name in raw}
+            self._changes = tuple((name, now.get(name)) for name in _differing(now, self._start))
 
 
 class _FirstStays(list[Any]):
@@ -225,14 +230,15 @@ def _module_of(file: str, unit: Unit) -> str:
     return files.get(file, unit.name)
 
 
-def _objections(unit: Unit) -> Iterator[str]:
+def _differing(one: dict[str, str], other: dict[str, str]) -> list[str]:
+    return sorted({name for name, _ in one.items() ^ other.items()}.difference(SHELL_VARIABLES))
+
+
+def _objections(unit: Unit, environment: dict[str, str], project: set[str]) -> Iterator[str]:
     """Yield each way in which a real import, now, could differ from the preloaded one."""
-    names = set(unit.variables)
-    if unit.saw_all_variables or unit.is_native:
-        prefixes = "" if unit.saw_all_variables else _READ_NATIVELY
-        names.update(name for name in {*os.environ, *unit.environment} if name.startswith(prefixes))
-    for name in names:
-        if os.environ.get(name) != unit.environment.get(name):
+    for name in _differing(environment, unit.environment):
+        is_read = unit.saw_all_variables or name in unit.variables
+        if is_read or (unit.is_native and name.startswith(_READ_NATIVELY)):
             yield f"it reads {name} at import, which the project changes"
     for name in (*unit.modules, *unit.missed):
         if name in sys.modules and sys.modules[name] is not unit.modules.get(name, ABSENT):
@@ -243,15 +249,24 @@ def _objections(unit: Unit) -> Iterator[str]:
     for namespace, key, value in unit.borrowed:
         if namespace.get(key) is not value:
             yield f"{namespace['__name__']}.{key} is patched before it is imported"
-    yield from _shadows(unit)
+    yield from _shadows(unit, project)
     if _is_measured(unit):
         yield "its coverage is measured"
 
 
-def _shadows(unit: Unit) -> Iterator[str]:
-    project = [entry for entry in sys.path if not is_installed(str(entry))]
+def _project_names() -> set[str]:
+    """Return every top-level name that the project's part of `sys.path` might supply."""
+    names: set[str] = set()
+    for entry in map(str, sys.path):
+        with suppress(OSError):
+            if not is_installed(entry):
+                names.update(name.partition(".")[0] for name in _listdir(entry or "."))
+    return names
+
+
+def _shadows(unit: Unit, project: set[str]) -> Iterator[str]:
     for name in (*unit.modules, *unit.missed):
-        if "." not in name and PathFinder.find_spec(name, project):
+        if name in project:
             winner = PathFinder.find_spec(name)
             file = namespace_of(unit.modules.get(name)).get("__file__")
             if winner and winner.origin and winner.origin != file:
