@@ -68,6 +68,8 @@ def test_a_body_arrives_untouched_unless_it_is_chunked(host):
     ("returned", "status", "body"),
     [
         ("plain", 200, "plain"),
+        ("+15551234567", 200, "+15551234567"),
+        ("1_000", 200, "1_000"),
         ('{"a":[1],"status":404}', 200, '{\n  "a": [\n    1\n  ],\n  "status": 404\n}'),
         ('"hi"', 200, "hi"),
         ("true", 200, "True"),

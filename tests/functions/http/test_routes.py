@@ -85,6 +85,12 @@ def test_a_constraint_or_a_method_keeps_routes_apart(start):
     assert [host.http.get(f"/api/i/{end}").json()[0] for end in ("1", "new", "x")] == list("acd")
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(("first", "second"), [("i/{a}/{b}", "i/{*r}"), ("i/{a}", "i/{b?}")])
+def test_a_route_that_keeps_some_of_its_paths_is_not_called_hidden(start, first, second):
+    assert start(routed(("a", first), ("b", second))).http.get("/api/i").json()[0] == "b"
+
+
 def test_a_wrong_method_is_404_and_head_is_not_implied(start):
     host = start(routed(("only", "", "GET")))
     assert host.http.get("/api/only").is_success

@@ -180,6 +180,26 @@ def test_without_an_app_table_other_tests_see_nothing(project):
     assert "3 passed" in run(project, tests)
 
 
+def test_a_host_for_the_module_keeps_its_settings_beside_one_for_each_test(project):
+    tests = """
+        import os, pytest
+        from fxhost import FunctionHost
+
+        @pytest.fixture(scope="module")
+        def lasting():
+            with FunctionHost() as host:
+                yield host
+
+        @pytest.mark.fxhost(settings={"SECRET": "brief"})
+        def test_one(lasting, monkeypatch, function_host):
+            monkeypatch.setenv("SECRET", "patched")
+
+        def test_two(lasting):
+            assert os.environ["SECRET"] == "s"
+    """
+    assert "2 passed" in run(project, tests)
+
+
 def test_a_setting_from_a_fixture_reaches_an_app_that_was_imported_by_way_of_a_link(project):
     tests = """
         import sys, pytest
@@ -329,6 +349,9 @@ def test_an_unrelated_run_loads_nothing_of_the_host(project):
 
         def test_it():
             assert not {"fxhost._host", "azure.functions", "httpx2", "grpc"} & set(sys.modules)
+            assert "@pytest_ar" not in vars(sys.modules["fxhost._project"])
     """
-    project.write({"test_it.py": tests})
-    assert "1 passed" in project.pytest().stdout
+    # pytest marks the packages of an installed wheel like this, but not those of an editable one.
+    plugin = "import pytest; pytest.register_assert_rewrite('fxhost')"
+    project.write({"test_it.py": tests, "as_wheel.py": plugin})
+    assert "1 passed" in project.pytest("-p", "as_wheel").stdout

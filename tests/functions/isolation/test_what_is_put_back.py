@@ -3,6 +3,7 @@
 import gc
 import logging
 import os
+import socket
 import sys
 import threading
 from unittest import mock
@@ -95,7 +96,12 @@ def test_a_setting_read_at_import_takes_effect_when_the_environment_changes(tmp_
 
 
 def test_an_import_that_reads_all_settings_sees_one_that_is_new(tmp_path, monkeypatch):
-    script = "ALL = dict(os.environ)\n@app.route()\ndef f(req): return ALL.get('MODE', 'none')"
+    script = """
+        ALL, PATH = dict(os.environ), os.get_exec_path(os.environ)
+
+        @app.route()
+        def f(req): return ALL.get("MODE", "none")
+    """
     folder, seen = write_app(tmp_path, script), []
     for _ in range(2):
         with FunctionHost(folder) as host:
@@ -185,6 +191,19 @@ def test_patches_are_in_place_before_the_app_takes_a_reference(tmp_path):
 def test_a_patch_that_names_nothing_is_refused(start, name):
     with pytest.raises(AppLoadError, match=f"`patches` names '{name}'"):
         start(USES_SHOP, SHOP, patches={name: mock.sentinel})
+
+
+def test_patches_belong_to_one_host_whatever_the_order_of_closing(tmp_path):
+    script = "import socket\n@app.route()\ndef f(req): return socket.getfqdn()"
+    folder, real = write_app(tmp_path, script), socket.getfqdn
+    first = FunctionHost(folder, patches={"socket.getfqdn": lambda: "first"}).start()
+    with FunctionHost(folder) as second:
+        assert socket.getfqdn is real
+        fake = second.patch("socket.getfqdn", return_value="second")
+        answers = [host.http.get("/api/f").text for host in (second, first, second)]
+        first.close()
+    assert (answers, fake.call_count) == (["second", "first", "second"], 2)
+    assert socket.getfqdn is real
 
 
 def test_reset_readies_a_shared_host_for_the_next_test(start):

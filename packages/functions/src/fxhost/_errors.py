@@ -1,6 +1,7 @@
 """The function host's errors, and its one warning."""
 
 import warnings
+from contextlib import suppress
 
 from fxhost_core.errors import ExitCode, FxhostError
 
@@ -13,6 +14,9 @@ __all__ = [
     "InvalidFunction",
     "RemoteError",
     "WorkerError",
+    "annotate",
+    "sendable",
+    "summarise",
     "warn",
 ]
 
@@ -57,3 +61,21 @@ class AppWarning(UserWarning):
 def warn(message: str, file: str, line: int) -> None:
     """Issue an `AppWarning` that points at the app's own source."""
     warnings.warn_explicit(message, AppWarning, file, line)
+
+
+def annotate(error: BaseException, note: str) -> None:
+    with suppress(AttributeError):  # The app's exception may be a frozen dataclass.
+        error.add_note(note)
+
+
+def summarise(error: BaseException, longest: int | None = 1000) -> str:
+    """Return an error's type and message, alike on both workers, and fit to be sent."""
+    text = type(error).__name__
+    with suppress(Exception):  # Its `__str__` is the app's code.
+        text = str(error) if isinstance(error, RemoteError) else f"{text}: {error}"
+    return sendable(text[:longest])
+
+
+def sendable(text: str) -> str:
+    """Escape the lone surrogates that a file name or a message may hold, and protobuf refuses."""
+    return text.encode(errors="backslashreplace").decode()

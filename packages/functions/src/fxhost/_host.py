@@ -97,7 +97,6 @@ class FunctionHost(StoreAccess):
         self._started: _startup.Running | None = None
         self._prepared: tuple[App, Services] | None = None
         self._undo = ExitStack()
-        self._patches = ExitStack()
         self.keys = Keys.generate()
         """The access keys: `master`, `function` and `system`."""
 
@@ -114,7 +113,6 @@ class FunctionHost(StoreAccess):
             self.close()
             _conceal(error)
             raise
-        self._undo.enter_context(self._patches)
         return self
 
     def close(self) -> None:
@@ -124,7 +122,7 @@ class FunctionHost(StoreAccess):
     def reset(self) -> None:
         """Empty the stores, and forget invocations, patches and cookies, for the next test."""
         running = self._running
-        self._patches.close()
+        running.patches.clear()
         running.lost_logs.clear()
         running.gateway.refusals.clear()
         for client in filter(None, map(vars(self).get, ("http", "async_http"))):
@@ -245,11 +243,9 @@ class FunctionHost(StoreAccess):
 
     def patch(self, name: str, *arguments: Any, **options: Any) -> Any:
         """Start a `mock.patch` that ends with the host, and return the replacement."""
-        from unittest import mock
-
         self._require_memory_worker("patch")
         with self._running.scene:
-            return self._patches.enter_context(mock.patch(name, *arguments, **options))
+            return self._running.patches.add(name, *arguments, **options)
 
     def __repr__(self) -> str:
         state = f"for {self._started.scene.app.folder}" if self._started else "not started"

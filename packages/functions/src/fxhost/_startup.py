@@ -16,6 +16,7 @@ from fxhost._errors import AppLoadError, warn
 from fxhost._http.gateway import Gateway
 from fxhost._http.keys import Keys
 from fxhost._http.routes import RouteCheck
+from fxhost._isolation.patches import Patches
 from fxhost._isolation.stage import Scene
 from fxhost._services import Services
 from fxhost._worker.channel import Channel, LogSink, Reply, failed
@@ -40,6 +41,8 @@ class Running(NamedTuple):
     """The parts of a host that has started."""
 
     scene: Scene
+    patches: Patches
+    """Those of `host.patch`."""
     services: Services
     gateway: Gateway
     functions: dict[str, Function]
@@ -84,7 +87,9 @@ def start(app: App, services: Services, options: Options, keys: Keys, undo: Exit
     entry = _journal.Entry(services.pipeline.invocations, gateway.refusals, lost_logs)
     _journal.open_hosts.append(entry)
     undo.callback(_journal.retire, entry)
-    return Running(scene, services, gateway, functions, load_errors, lost_logs)
+    patches = Patches()
+    scene.add(patches.installed)
+    return Running(scene, patches, services, gateway, functions, load_errors, lost_logs)
 
 
 def _admit(

@@ -23,6 +23,8 @@ _SAME_SITE = {
     rpc.RpcHttpCookie.Strict: "strict",
     rpc.RpcHttpCookie.ExplicitNone: "none",
 }
+# Our reader would also take "+15551234567" and "1_000" for numbers.
+_MAY_BE_JSON = re.compile(r"""\s*+(?:[{["']|(?:true|false|null|-?\d[\d.eE+-]*+)\s*+\Z)""")
 _UNSENDABLE = re.compile(r"[^\t\x20-\x7e]")
 
 
@@ -62,12 +64,13 @@ def response_of(function: Function, invocation: Invocation) -> httpx2.Response:
 def _from_text(text: str) -> httpx2.Response:
     """A `str` result is first tried as JSON, which may even describe the response."""
     try:
-        value = parse_json(text)
+        value = parse_json(text) if _MAY_BE_JSON.match(text) else text
+        shown = printed(value)
     except ValueError:
-        value = text
+        value = shown = text
     fields = {key.lower(): item for key, item in value.items()} if isinstance(value, dict) else {}
     if "body" not in fields:
-        return respond(200, _utf8(printed(value)), [("content-type", _TEXT)])
+        return respond(200, _utf8(shown), [("content-type", _TEXT)])
     given = fields["headers"] if isinstance(fields.get("headers"), dict) else {}
     headers = {"content-type": _TEXT} | {name.lower(): str(item) for name, item in given.items()}
     status = str(fields.get("statuscode", fields.get("status")))

@@ -128,11 +128,13 @@ def route_table(functions: tuple[Function, ...]) -> RouteTable:
 
 def _covers(earlier: Template, later: Template, literals: list[str | None]) -> bool:
     """Whether `earlier` takes every path that `later` would."""
-    if any(parameter.takes_rest for parameter in later.parameters):
-        literals = [*literals, None]
+    shapes = [literals]
+    if later.parameters and (last := later.parameters[-1]).may_be_missing:
+        shapes += [literals[:-1]] if later.segments[-1] == (last,) else []
+        shapes += [[*literals, *[None] * 100]] if last.takes_rest else []
     # A stand-in for any text. Two lengths, so that no constraint happens to accept both.
-    paths = [[text or "\0" * length for text in literals] or [""] for length in (1, 1000)]
-    return all(earlier.match(path) is not None for path in paths)
+    paths = [[text or "\0" * size for text in shape] for shape in shapes for size in (1, 1000)]
+    return all(earlier.match(path or [""]) is not None for path in paths)
 
 
 def _share_methods(one: Function, other: Function) -> bool:

@@ -54,12 +54,12 @@ class Overlay:
 
 
 def sweep(in_force: Mapping[str, str]) -> None:
-    """Remove settings of closed hosts that came back, unless they are `in_force`.
+    """Replace settings of other hosts that came back by those `in_force`, or else remove them.
 
     `monkeypatch.setenv` remembers a host's value, and restores it after the host has gone.
     """
     back = {n: was for n, (ours, was) in _lifted.items() if os.environ.get(n) == ours}
-    change({name: was for name, was in back.items() if in_force.get(name) != os.environ[name]})
+    change({name: in_force.get(name, was) for name, was in back.items()})
     _lifted.clear()
 
 
@@ -100,7 +100,8 @@ def recording_reads(reads: set[Read], folder: Path) -> Iterator[None]:
     plain: Any = type(os.environ)
 
     def __getitem__(environment: object, name: str) -> Any:
-        if name != _NOT_OURS and (str(name).startswith("PYTHON_") or _is_importing(folder)):
+        is_setting = isinstance(name, str) and name != _NOT_OURS  # `subprocess` tries bytes.
+        if is_setting and (name.startswith("PYTHON_") or _is_importing(folder)):
             reads.add(Read(name))
         return plain.__getitem__(environment, name)
 

@@ -27,7 +27,10 @@ _GONE = object()
 _DEPTH = 3
 
 # By module and class: the methods that begin a patch, then the one that ends it.
-_MOCK = {"_patch": ("__enter__", "__exit__"), "_patch_dict": ("_patch_dict", "_unpatch_dict")}
+_MOCK: dict[str, tuple[str, ...]] = {
+    "_patch": ("__enter__", "__exit__"),
+    "_patch_dict": ("_patch_dict", "_unpatch_dict"),
+}
 _PATCHERS: dict[str, dict[str, tuple[str, ...]]] = {
     "unittest.mock": _MOCK,
     "mock.mock": _MOCK,

@@ -21,6 +21,7 @@ __tracebackhide__ = True
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
+    _spare_from_rewriting(early_config)
     from fxhost import _project
     from fxhost_core.config import find_config
     from fxhost_core.errors import FxhostError
@@ -38,6 +39,12 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
     except FxhostError as error:
         raise pytest.UsageError(str(error)) from None
     early_config.add_cleanup(lambda: _project.prepare(None))
+
+
+def _spare_from_rewriting(config: pytest.Config) -> None:
+    """Keep pytest from parsing all of fxhost, as it would any plugin, for the sake of `assert`."""
+    marked: set[str] = getattr(config.pluginmanager.rewrite_hook, "_must_rewrite", set())
+    marked -= {"fxhost", "fxhost_core"}
 
 
 def pytest_configure(config: pytest.Config) -> None:

@@ -9,6 +9,7 @@ from types import TracebackType
 from typing import Any
 
 from fxhost._app.folder import is_apps_own
+from fxhost._errors import annotate, summarise
 from fxhost._isolation import environment
 from fxhost._worker.runtime import DECORATORS, function_at_fault
 
@@ -60,7 +61,7 @@ def explain_start(error: BaseException, folder: Path) -> str:
     """Return an account of an app's failure to load: the place, the cause and the fix."""
     function = function_at_fault(error)
     place = _deepest_place(error, folder) or (function and place_of(function))
-    summary = summarise(error)
+    summary = summarise(error, None)
     if (setting := _missing_setting(error)) is not None:
         fix: str | None = (
             f"The app reads the setting {setting!r} while it is imported. Add it to "
@@ -78,14 +79,7 @@ def explain_invocation(error: BaseException, function: Callable[..., Any], folde
     """Add the fix, if one is known, as a note on a function's exception."""
     if fix := _fix(_WHILE_RUNNING, summarise(error)):
         file, line = _deepest_place(error, folder) or place_of(function)
-        error.add_note(f"{file}:{line}: {fix}")
-
-
-def summarise(error: BaseException) -> str:
-    if isinstance(error, SyntaxError):
-        return f"{type(error).__name__}: {error.msg}"
-    line = traceback.format_exception_only(error)[0].rstrip()
-    return f"{type(error).__name__}{''.join(line.partition(':')[1:])}"
+        annotate(error, f"{file}:{line}: {fix}")
 
 
 def trim_traceback(error: BaseException) -> None:

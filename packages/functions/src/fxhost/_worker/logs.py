@@ -10,6 +10,7 @@ from pathlib import Path
 
 from fxhost import _rpc as rpc
 from fxhost._app.folder import is_apps_own
+from fxhost._errors import sendable
 from fxhost._worker.channel import LogSink
 
 _unrestored: dict[int, int] = {}
@@ -90,7 +91,7 @@ def to_rpc_log(record: logging.LogRecord, invocation_id: str) -> rpc.RpcLog:
         invocation_id=invocation_id,
         category=record.name,
         level=rpc.RpcLog.Level.values()[min(max(record.levelno // 10, 0), 5)],
-        message=record.message.encode(errors="backslashreplace").decode(),
+        message=sendable(record.message),
         properties=json.dumps({name: getattr(record, name) for name in _CARRIED}),
     )
 

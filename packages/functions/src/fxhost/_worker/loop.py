@@ -18,7 +18,8 @@ class AppLoop:
     """A loop on a thread of its own, which lives as long as one copy of the app."""
 
     def __init__(self) -> None:
-        self._loop = asyncio.new_event_loop()
+        # On Windows, a loop that is made on the main thread takes over its signals' wake-up.
+        self._loop = submit(asyncio.new_event_loop).result()
         self._tasks: set[asyncio.Task[None]] = set()
         self.thread = threading.Thread(target=self._serve, name="fxhost-loop", daemon=True)
         self.thread.start()

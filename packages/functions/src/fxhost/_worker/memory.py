@@ -10,7 +10,7 @@ from fxhost import _rpc as rpc
 from fxhost._errors import AppLoadError, WorkerError
 from fxhost._isolation import mocks, names
 from fxhost._isolation.modules import borrowed_modules, loaded_modules
-from fxhost._isolation.patches import patching_import
+from fxhost._isolation.patches import Patches, patching_import
 from fxhost._isolation.stage import Scene
 from fxhost._threads import Promise
 from fxhost._worker.channel import LogSink, Reply, failed, timed_out
@@ -53,8 +53,10 @@ class MemoryWorker:
         copy.hosts += 1
         self._undo.callback(self._release)
         self._scene.add(copy.modules.installed)
+        patches = Patches()
+        self._scene.add(patches.installed)
         with self._scene:
-            with patching_import(self._patches, self._app.folder, self._undo):
+            with patching_import(self._patches, self._app.folder, patches):
                 index = copy.load(self._app, folders)
             self._check_imports(folders)
             self._logs.current_sink = copy.shell.current_sink
@@ -105,14 +107,14 @@ class MemoryWorker:
         if not self._patches:
             with suppress(AppLoadError), self._scene, shared.modules.installed():
                 shared.load(self._app, folders)
-        proof = AppCopy(self._app, private=True)
+        proof, patches = AppCopy(self._app, private=True), Patches()
         try:
             with (
                 self._scene,
                 proof.modules.installed(),
                 closing(proof),
-                ExitStack() as undo,
-                patching_import(self._patches, self._app.folder, undo),
+                patches.installed(),
+                patching_import(self._patches, self._app.folder, patches),
             ):
                 index = proof.load(self._app, folders)
         except AppLoadError as error:

@@ -6,6 +6,7 @@ import os
 import signal
 import sys
 import threading
+import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -17,8 +18,10 @@ import grpc
 
 from fxhost import _rpc as rpc
 from fxhost import _shims
+from fxhost._errors import sendable, summarise
 from fxhost._guard import guarding
 from fxhost._worker import uplink
+from fxhost._worker.channel import Reply
 from fxhost._worker.link import Address, Dialer
 from fxhost._worker.logs import LogRouter, to_rpc_log
 from fxhost._worker.shell import Shell
@@ -70,9 +73,19 @@ def _dispatch(
 ) -> None:
     if message.HasField("invocation_request"):
         sink = partial(log, message.invocation_request.invocation_id)
-        shell.invoke(message, sink, lambda reply: send(reply.message))
+        shell.invoke(message, sink, lambda reply: send(_for_the_wire(reply)))
     else:
-        send(shell.ask(message)[0].message)
+        send(_for_the_wire(*shell.ask(message)))
+
+
+def _for_the_wire(reply: Reply) -> rpc.StreamingMessage:
+    """Return a reply's message, with its exception written out."""
+    message, error = reply
+    if error is not None:
+        exception = getattr(message, str(message.WhichOneof("content"))).result.exception
+        exception.message = summarise(error, None)
+        exception.stack_trace = sendable("".join(traceback.format_exception(error)))
+    return message
 
 
 if __name__ == "__main__":

@@ -61,6 +61,7 @@ class Runtime:
         pool = SimpleNamespace(run_in_executor=lambda _, *call: run_plain(partial(*call)))
         events.get_current_loop = lambda: pool
         events.get_python_appsetting_state = str  # It copies the environment for a log line.
+        self._modules["utils.tracing"].marshall_exception_trace = lambda _: ""  # We do that.
         if package == DECORATORS:
             events.index_function_app = partial(self._index, events.index_function_app)
             events.initialize_http_server = partial(self._serve, events.initialize_http_server)

@@ -7,7 +7,6 @@ import asyncio
 import json
 import os
 import threading
-import traceback
 from collections.abc import Callable, Coroutine, Iterable
 from contextlib import suppress
 from contextvars import Context, copy_context
@@ -17,7 +16,7 @@ from typing import Any
 
 from fxhost import _rpc as rpc
 from fxhost._app.folder import is_apps_own
-from fxhost._errors import WorkerError
+from fxhost._errors import WorkerError, sendable
 from fxhost._threads import spawn
 from fxhost._worker import diagnosis, extensions, findings
 from fxhost._worker.channel import PLACE, Finding, LogSink, Reply, running_invocation
@@ -145,7 +144,7 @@ class Shell:
         if error is not None:
             if isinstance(error, SystemExit):
                 error = _exit_error(error)
-            with suppress(Exception):  # An exception may be frozen, and refuse a note.
+            with suppress(Exception):  # Whatever the exception does, `done` must be called.
                 function = self._runtime.user_function(request.function_id)
                 diagnosis.explain_invocation(error, function, self._folder)
             reply.invocation_response.invocation_id = invocation_id
@@ -204,9 +203,4 @@ def _exit_error(cause: SystemExit) -> WorkerError:
 
 def _record_failure(result: rpc.StatusResult, error: BaseException, account: str = "") -> None:
     diagnosis.trim_traceback(error)
-    result.status = rpc.StatusResult.Failure
-    texts = account, diagnosis.summarise(error), "".join(traceback.format_exception(error))
-    # Protobuf refuses the lone surrogates that a file name or a message may hold.
-    result.result, result.exception.message, result.exception.stack_trace = (
-        text.encode(errors="backslashreplace").decode() for text in texts
-    )
+    result.status, result.result = rpc.StatusResult.Failure, sendable(account)
