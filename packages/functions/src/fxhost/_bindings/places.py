@@ -53,9 +53,8 @@ class Places:
 
     def check_receiver(self, path: str) -> None:
         """Refuse to read the dead letters of a Service Bus entity that can never have any."""
-        bindings = (
-            bound for named in self._named.get("service_bus", {}).values() for bound in named
-        )
+        named = self._named.get("service_bus", {})
+        bindings = (bound for bounds in named.values() for bound in bounds)
         paths = {service_bus.path(bound) for bound in bindings if bound.binding.is_trigger}
         if path not in paths:
             raise FxhostError(

@@ -77,12 +77,12 @@ class Activities:
             delivery = Delivery(text, {}, lambda: activity_values(function, text, instance_id))
             invocation = self._catalog.run(function, delivery)
         duration = stub.duration if stub else timedelta()
-        if (error := invocation.error) is not None:
-            source = self._catalog.source(Role.ACTIVITY, task.name)
-            if stub:
-                return Result(None, _stub_failure(f"the stub of {source}", error), duration)
-            return Result(failure=Failure.of(source, error))
-        return Result(json.dumps(invocation.return_value), None, duration)
+        if invocation.error is None:
+            return Result(json.dumps(invocation.return_value), None, duration)
+        source = self._catalog.source(Role.ACTIVITY, task.name)
+        if stub:
+            return Result(None, _stub_failure(f"the stub of {source}", invocation.error), duration)
+        return Result(failure=Failure.of(source, invocation.error))
 
     def _run_stub(self, function: Function, stub: Stub, text: str) -> Invocation:
         invocation = Invocation(function.name, new_guid())

@@ -6,11 +6,10 @@ from typing import NamedTuple
 
 from fxhost import _rpc as rpc
 from fxhost._app.functions import RETURN, Binding, Function
-from fxhost._errors import BindingError
+from fxhost._errors import BindingError, summarise
 from fxhost._ids import new_guid
 from fxhost._invoke import traps
 from fxhost._invoke.binding_type import BindingType, Bound, Surroundings
-from fxhost._invoke.errors import summarise
 from fxhost._invoke.invocation import Delivery, Invocation
 from fxhost._invoke.values import Output, compact, fill
 from fxhost._stores.rules import StoreError

@@ -7,9 +7,8 @@ from functools import lru_cache
 from pathlib import Path
 
 from fxhost._app.functions import Function
-from fxhost._errors import BindingError
+from fxhost._errors import BindingError, annotate, summarise
 from fxhost._invoke.binding_type import Bound
-from fxhost._invoke.errors import annotate, summarise
 
 _GOT_A_LIST = re.compile(r"'list' object|collection_(string|bytes)")
 _GOT_ONE = re.compile(r"'(ServiceBusMessage|EventHubEvent|KafkaEvent)' (object is not|has no len)")

@@ -3,7 +3,7 @@
 from collections.abc import Hashable
 from typing import NamedTuple
 
-from fxhost._invoke.errors import annotate, summarise
+from fxhost._errors import annotate, summarise
 
 __tracebackhide__ = True
 

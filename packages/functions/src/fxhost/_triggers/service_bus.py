@@ -3,8 +3,7 @@
 from dataclasses import replace
 
 from fxhost._bindings import service_bus
-from fxhost._errors import BindingError
-from fxhost._invoke.errors import summarise
+from fxhost._errors import BindingError, summarise
 from fxhost._payload import brief
 from fxhost._stores.service_bus import DEAD_LETTERS, Lock
 from fxhost._triggers.listener import Listener, at_least_one

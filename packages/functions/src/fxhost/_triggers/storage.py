@@ -5,8 +5,7 @@ from datetime import timedelta
 
 from fxhost._app.dotnet import parse_time_span
 from fxhost._bindings import blobs, queues
-from fxhost._errors import BindingError
-from fxhost._invoke.errors import summarise
+from fxhost._errors import BindingError, summarise
 from fxhost._invoke.values import printed
 from fxhost._payload import brief
 from fxhost._stores.queue_codec import LEASE, TIME_TO_LIVE, QueueCodec, as_message
