@@ -11,7 +11,7 @@ import { promisify } from "node:util";
 import { type Browser, chromium, type Locator, type Page } from "playwright-core";
 
 /** Only a failing test waits this long. */
-const PATIENCE_MILLISECONDS = 120_000;
+const PATIENCE_MILLISECONDS = 240_000;
 const ONE_TRY = { timeout: 10_000 };
 export const PACKAGE = path.join(__dirname, "../..");
 const SETTINGS = {

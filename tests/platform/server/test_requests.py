@@ -207,6 +207,20 @@ def test_an_edit_of_the_configuration_applies_to_the_next_request(client, edit):
     assert client.run(CART).states == {f"{CART}::test_coupon": "skipped"}
 
 
+def test_output_that_no_test_captures_is_logged(client, edit):
+    edit({"testconfig.toml": 'engine_args = ["-s"]'})
+    logs = client.run(f"{CART}::TestTotal::test_sum[1]").params("client/log")
+    assert "rounding" in "".join(log["message"] for log in logs)
+
+
+def test_a_large_tree_arrives_whole_in_batches(client, edit):
+    cases = "import pytest\n@pytest.mark.parametrize('n', range(1500))\ndef test_n(n): pass"
+    edit({"tests/test_broken.py": cases})
+    exchange = client.discover("tests/test_broken.py")
+    assert len(exchange.leaves) == 1500
+    assert max(len(batch or ()) for batch in exchange.batches) <= 1000
+
+
 def test_a_fault_that_no_test_carries_fails_the_request(client, edit):
     edit({"testconfig.toml": 'engine_args = ["--no-such-option"]'})
     error = client.run(CART).error
