@@ -189,6 +189,10 @@ def test_a_function_that_overruns_is_failed_and_the_host_goes_on(start, worker):
     assert host.http.get("/api/where").status_code == 200
 
 
+def test_a_timeout_beyond_what_a_thread_can_wait_is_no_limit(start):
+    assert start(APP, host_json={"functionTimeout": "9999999"}).http.get("/api/pid").is_success
+
+
 def test_a_crashed_worker_is_restarted_and_a_closed_one_is_gone(start):
     host = start(APP, worker="process")
     first = int(host.http.get("/api/pid").text)

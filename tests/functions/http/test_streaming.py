@@ -3,15 +3,23 @@ import time
 import httpx2
 import pytest
 
-from fxhost import AppLoadError, FunctionHost, RemoteError
+from fxhost import AppLoadError, FunctionHost, FxhostError, RemoteError
 from tests.functions.conftest import write_app
 
 APP = """
     import asyncio, itertools
     from azurefunctions.extensions.http.fastapi import Request, StreamingResponse
 
+    class TwoWayResponse(StreamingResponse):
+        async def __call__(self, scope, receive, send):
+            await self.stream_response(send)
+
     @app.route()
     async def shout(req: Request) -> StreamingResponse:
+        return TwoWayResponse(chunk.upper() async for chunk in req.stream())
+
+    @app.route()
+    async def echo(req: Request) -> StreamingResponse:
         return StreamingResponse(chunk.upper() async for chunk in req.stream())
 
     @app.route()
@@ -92,6 +100,11 @@ def test_a_failure_part_way_is_raised_or_breaks_the_response(host):
         host.client(raise_errors=False).get("/api/snap")
 
 
+def test_a_body_that_azure_would_lose_to_the_response_fails_the_request(host):
+    with pytest.raises(FxhostError, match="Read the body before returning"):
+        host.http.post("/api/echo", content=b"ping")
+
+
 def test_an_exhausted_iterator_fails_the_request_and_does_not_hang_it(host):
     with pytest.raises((RuntimeError, RemoteError), match="StopIteration"):
         host.http.get("/api/spent")
@@ -102,6 +115,16 @@ def test_data_becomes_json_and_outputs_are_written(host):
     assert host.queue("seen").messages[-1].text == "7"
     with pytest.raises((ValueError, RemoteError), match="Azure answers 500"):
         host.http.get("/api/data/0")
+
+
+def test_a_response_that_outlives_its_host_closes_quietly(start):
+    host = start(APP)
+    with host.http.stream("GET", "/api/stall") as response:
+        chunks = response.iter_bytes()
+        assert next(chunks) == b"first"
+        host.close()
+        chunks.close()
+    assert response.is_closed
 
 
 def test_streaming_is_on_for_the_app_that_imports_it_and_for_no_other(start):

@@ -120,6 +120,43 @@ def test_what_the_import_puts_in_the_environment_is_there_for_every_host(tmp_pat
         assert "DOT" not in os.environ
 
 
+def test_code_in_a_folder_that_the_app_puts_on_the_path_is_the_apps(tmp_path, monkeypatch):
+    script = """
+        import sys
+        sys.path.insert(0, os.path.join(os.path.dirname(__file__), "src"))
+        import shared_code
+
+        @app.route()
+        def f(req):
+            import lazy
+            return f"{shared_code.WHO} {lazy.WHO}"
+    """
+    reads = "import os\nWHO = os.environ['WHO']"
+    folder = write_app(tmp_path, script, {"src/shared_code.py": reads, "src/lazy.py": reads})
+    before = process_state()
+    for who in "aab":
+        monkeypatch.setenv("WHO", who)
+        with FunctionHost(folder) as host:
+            assert host.http.get("/api/f").text == f"{who} {who}"
+    assert process_state()[1:] == before[1:]
+
+
+def test_a_fresh_copy_takes_its_logging_set_up_with_it(tmp_path):
+    script = """
+        for logger in logging.getLogger(), logging.getLogger(__name__):
+            logger.addHandler(logging.NullHandler())
+        logging.getLogger().setLevel(logging.DEBUG)
+
+        @app.route()
+        def f(req): ...
+    """
+    before = logging.root.level, list(logging.root.handlers)
+    with FunctionHost(write_app(tmp_path, script), fresh=True):
+        assert logging.getLogger("function_app").handlers
+    assert (logging.root.level, logging.root.handlers) == before
+    assert not logging.getLogger("function_app").handlers
+
+
 def test_two_apps_with_the_same_module_names_take_turns(tmp_path):
     with FunctionHost(named_app(tmp_path, "a")) as a, FunctionHost(named_app(tmp_path, "b")) as b:
         answers = [host.http.get("/api/name").text for host in (a, b, a, b)]

@@ -1,6 +1,7 @@
 """An app's folder, read once for a host: what its environment is to be, and its settings."""
 
 import sys
+import threading
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -42,7 +43,7 @@ class App:
     def function_timeout(self) -> float | None:
         """In seconds."""
         seconds = self.settings.option("functionTimeout", _parse_timeout, 1800.0)
-        return None if seconds < 0 else seconds
+        return seconds if 0 < seconds < threading.TIMEOUT_MAX else None
 
 
 def read_app(

@@ -27,7 +27,7 @@ class Exchange(httpx2.SyncByteStream):
         headers = incoming.headers | {"x-ms-invocation-id": invocation_id}
         self._scope = {
             "type": "http",
-            "asgi": {"version": "3.0", "spec_version": "2.4"},
+            "asgi": {"version": "3.0", "spec_version": "2.3"},  # As uvicorn says.
             "http_version": "1.1",
             "method": incoming.method,
             "scheme": "http",
@@ -45,7 +45,7 @@ class Exchange(httpx2.SyncByteStream):
         self._events: SimpleQueue[dict[str, Any] | Invocation | BaseException] = SimpleQueue()
         self._room = threading.Semaphore(_CHUNKS_AHEAD)
         self._disconnected = threading.Event()
-        self._ended = False
+        self._ended = self._outlived_host = False
 
     def begin(self, invoke: Callable[[], Invocation]) -> httpx2.Response:
         """Start the invocation, and return the response as soon as it has a status."""
@@ -68,8 +68,12 @@ class Exchange(httpx2.SyncByteStream):
 
     def close(self) -> None:
         self.hang_up()
-        while self._next_message():
+        while not self._outlived_host and self._next_message():
             pass
+
+    def end_with_host(self) -> None:
+        self._outlived_host = True
+        self.hang_up()
 
     def hang_up(self) -> None:
         self._disconnected.set()

@@ -72,7 +72,7 @@ class Gateway:
 
     def close(self) -> None:
         for exchange in list((self._exchanges or {}).values()):
-            exchange.hang_up()
+            exchange.end_with_host()
 
     def _refuse(self, incoming: Incoming) -> httpx2.Response | None:
         """Answer what never gets as far as routing."""

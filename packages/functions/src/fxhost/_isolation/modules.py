@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache
@@ -19,6 +20,8 @@ FOLDERS_PACKAGE = "__app__"
 
 _TEST_NAME = re.compile(r"(?:^|\.)(?:tests?|conftest|__main__|test_[^.]*|[^.]*_tests?)(?:\.|$)")
 
+_PACKAGES = re.compile(r"(?:site|dist)-packages(?:$|[/\\])")
+_PYTHON_HOMES = set(map(os.path.realpath, (sys.prefix, sys.base_prefix)))
 _STANDARD_LIBRARY = os.path.dirname(os.path.realpath(os.__file__))
 
 _origins: dict[str, tuple[object, str | None]] = {}
@@ -33,7 +36,7 @@ def is_test_name(name: str) -> bool:
 
 def loaded_modules(folder: Path) -> Modules:
     """Return the modules in `sys.modules` that were imported from an app, less its tests."""
-    _known_apps.add(str(folder))
+    _recognise(folder)
     return _by_app().get(str(folder), {})
 
 
@@ -75,6 +78,8 @@ class ModuleSet:
         self.latest: Modules = {}
         """Its modules, as they were when it was last installed."""
         self._parked = False
+        self._paths: list[str] = []
+        """What its import added to `sys.path`, as an app with a `src` folder does."""
 
     def is_current(self) -> bool:
         """Whether no test has removed or replaced one of these modules since they were in use."""
@@ -87,12 +92,13 @@ class ModuleSet:
     def installed(self) -> Iterator[None]:
         """Make this copy the one that imports find, with no other app in sight."""
         folder = str(self.folder)
-        _known_apps.add(folder)
+        _recognise(self.folder)
         others = _by_app()
         own = others.get(folder, {}) if self.private else others.pop(folder, {})
         self.hidden = own if self.private else {}
         displaced = {name: sys.modules.pop(name) for app in others.values() for name in app}
         sys.modules.update(self.latest)
+        sys.path[:0] = self._paths if self._parked else []
         tests_can_import = own or folder in (_real(entry or ".") for entry in sys.path)
         try:
             with _other_apps_off_path(folder), importable(self.folder):
@@ -103,18 +109,23 @@ class ModuleSet:
             if self._parked:
                 for name in self.latest:
                     del sys.modules[name]
+                for entry in self._paths:
+                    with suppress(ValueError):
+                        sys.path.remove(entry)
             sys.modules.update(displaced)
 
     @contextmanager
     def importing(self, *, as_folders: bool) -> Iterator[None]:
         """Surround the app's cold start."""
-        before = set(sys.modules)
+        before, paths = set(sys.modules), Counter(sys.path)
         for name, module in loaded_modules(self.folder).items() if as_folders else ():
             if not name.startswith(FOLDERS_PACKAGE):
                 sys.modules.setdefault(f"{FOLDERS_PACKAGE}.{name}", module)
         try:
             yield
         finally:
+            added = (Counter(sys.path) - paths).elements()
+            self._paths += [entry for entry in added if not _is_installed(_real(entry or "."))]
             fresh = sys.modules.keys() - before
             # Whatever the app itself imports is the app's, even a `test_data.py`.
             _misnamed_as_tests.update((str(self.folder), n) for n in fresh if is_test_name(n))
@@ -151,7 +162,7 @@ def _other_apps_off_path(folder: str) -> Iterator[None]:
     others = [
         (position, entry)
         for position, entry in enumerate(sys.path)
-        if (place := _real(entry or ".")) != folder and (place in _known_apps or _holds_app(place))
+        if _app_of(_real(entry or ".")) not in (folder, None)
     ]
     for position, _ in reversed(others):
         del sys.path[position]
@@ -169,8 +180,8 @@ def _by_app() -> dict[str, Modules]:
         known = _origins.get(name)
         if known is None or known[0] is not loaded[name] or name == FOLDERS_PACKAGE:
             known = _origins[name] = loaded[name], _imported_from(name, loaded[name])
-        if (origin := known[1]) and (origin in _known_apps or _holds_app(origin)):
-            owners[name] = origin
+        if owner := _app_of(known[1]):
+            owners[name] = owner
     apps: dict[str, Modules] = {}
     prefixes = tuple(owners)
     for name in [name for name in loaded if name.startswith(prefixes)]:
@@ -198,10 +209,25 @@ def _real(path: str) -> str:
 _resolved: Callable[[str], str] = lru_cache(maxsize=1024)(os.path.realpath)
 
 
+def _recognise(app: Path) -> None:
+    if str(app) not in _known_apps:
+        _known_apps.add(str(app))
+        _app_of.cache_clear()
+
+
 @lru_cache(maxsize=1024)
-def _holds_app(place: str) -> bool:
-    return not _is_installed(place) and is_app(place)
+def _app_of(place: str | None) -> str | None:
+    """Return the app whose code an entry of `sys.path` holds: its folder, or one below it."""
+    if place is None or place in _known_apps:
+        return place
+    if _is_installed(place):
+        return None
+    if is_app(place):
+        return place
+    parent, name = os.path.split(place)
+    is_for_tools = is_test_name(name) or name.startswith(".") or place in _PYTHON_HOMES
+    return None if is_for_tools or not name else _app_of(parent)
 
 
 def _is_installed(place: str) -> bool:
-    return place.endswith("-packages") or place.startswith(_STANDARD_LIBRARY)
+    return _PACKAGES.search(place) is not None or place.startswith(_STANDARD_LIBRARY)

@@ -3,12 +3,14 @@
 import os
 import sys
 from collections.abc import Mapping
+from contextlib import ExitStack
 from pathlib import Path
 
 from fxhost._app.app import App
 from fxhost._isolation import environment
 from fxhost._isolation.modules import ModuleSet, loaded_modules, names_in
 from fxhost._worker.handshake import Folders, Index, handshake
+from fxhost._worker.logs import undoing_setup
 from fxhost._worker.runtime import STREAMING
 from fxhost._worker.shell import Shell
 
@@ -35,6 +37,7 @@ class AppCopy:
         self._script = app.script
         self._exports: environment.Changes = {}
         self._shell: Shell | None = None
+        self._undo = ExitStack()
 
     @property
     def shell(self) -> Shell:
@@ -47,7 +50,10 @@ class AppCopy:
         if folders not in self.indexes:
             before, reads = dict(os.environ), set[environment.Read]()
             try:
-                with environment.recording_reads(reads, app.folder):
+                with (
+                    environment.recording_reads(reads, app.folder),
+                    undoing_setup(self._undo, app.folder),
+                ):
                     streams = _imports_streaming(app.folder)
                     self._shell = self._shell or Shell(app.script, streams=streams)
                     with self.modules.importing(as_folders=bool(folders)):
@@ -73,6 +79,8 @@ class AppCopy:
     def close(self) -> None:
         if self._shell:
             self._shell.close()
+        if self.modules.private:  # Shared modules live on, with whatever they have set up.
+            self._undo.close()
 
 
 def shared_copy(app: App) -> AppCopy:

@@ -3,9 +3,10 @@
 import json
 import logging
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from fxhost import _rpc as rpc
@@ -65,6 +66,29 @@ class LogRouter(logging.Handler):
                 sink(record)
             except Exception:
                 self.handleError(record)
+
+
+@contextmanager
+def undoing_setup(undo: ExitStack, folder: Path) -> Iterator[None]:
+    """Have `undo` reverse how an import set logging up, or each copy would add its handlers."""
+
+    def handlers() -> set[tuple[logging.Logger, logging.Handler]]:
+        loggers = [logging.root, *logging.root.manager.loggerDict.values()]
+        return {
+            (log, h) for log in loggers if isinstance(log, logging.Logger) for h in log.handlers
+        }
+
+    before, level = handlers(), logging.root.level
+    try:
+        yield
+    finally:
+        for logger, handler in handlers() - before:
+            # A library sets up its own logger only once.
+            file = getattr(sys.modules.get(logger.name.partition(".")[0]), "__file__", None)
+            if file is None or is_apps_own(file, folder):
+                undo.callback(logger.removeHandler, handler)
+        if logging.root.level != level:
+            undo.callback(logging.root.setLevel, level)
 
 
 def sweep() -> None:

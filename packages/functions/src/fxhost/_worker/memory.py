@@ -1,5 +1,6 @@
 """The worker that runs the app in the test's own process, and takes messages in memory."""
 
+import threading
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
@@ -43,7 +44,7 @@ class MemoryWorker:
         self._logs = LogRouter(self._app.folder, lost)
         self._timeout = self._app.function_timeout
         self._running: dict[str, Promise[Reply]] = {}
-        self._closed = False
+        self._door, self._closed = threading.Lock(), False
         self._undo = ExitStack()
 
     def start(self, folders: Folders) -> Index:
@@ -70,11 +71,12 @@ class MemoryWorker:
         invocation_id = message.invocation_request.invocation_id
         with self._scene:
             self._logs.lower_root_level()
-            reply = self._running[invocation_id] = Promise()
-            try:
+            with self._door:
                 if self._closed:
-                    return failed(_interruption())
+                    raise WorkerError("This FunctionHost is closed.")
+                reply = self._running[invocation_id] = Promise()
                 self._copy.shell.invoke(message, log, reply.fulfil)
+            try:
                 return reply.wait(self._timeout)
             except Empty:
                 self._copy.shell.abandon(invocation_id)
@@ -86,9 +88,10 @@ class MemoryWorker:
                 del self._running[invocation_id]
 
     def close(self) -> None:
-        self._closed = True
+        with self._door:
+            self._closed = True
         for invocation_id, reply in self._running.copy().items():
-            reply.fulfil(failed(_interruption()))
+            reply.fulfil(failed(WorkerError("The host was closed while this function ran.")))
             self._copy.shell.abandon(invocation_id)
         self._undo.close()
 
@@ -154,7 +157,3 @@ class MemoryWorker:
         self._copy.hosts -= 1
         if self._copy.modules.private:
             self._copy.close()
-
-
-def _interruption() -> WorkerError:
-    return WorkerError("The host was closed while this function ran.")

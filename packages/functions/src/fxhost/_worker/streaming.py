@@ -1,10 +1,12 @@
 """The web server's part in HTTP streaming, played over the uplink in place of a port."""
 
 import asyncio
+import sys
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Any
 
+from fxhost._errors import BindingError
 from fxhost._worker import uplink
 
 __tracebackhide__ = True
@@ -27,6 +29,9 @@ async def serve_request(web_app: Callable[..., Awaitable[None]], invocation_id: 
     try:
         with suppress(asyncio.CancelledError):
             await web_app(scope, body.receive, send)
+    except ExceptionGroup as group:  # Older Starlettes wrap what a response's iterator raises.
+        only, *others = group.exceptions
+        raise (group if others else only) from only.__cause__
     except Exception as error:
         # Starlette takes any `OSError` of the body for a lost client, but ours never raises one.
         if type(error).__name__ == "ClientDisconnect" and error.__context__:
@@ -40,8 +45,19 @@ class _RequestBody:
     def __init__(self, invocation_id: str) -> None:
         self._invocation_id = invocation_id
         self._next: asyncio.Future[bytes | None] | None = None
+        self._is_drained = False
 
     async def receive(self) -> Message:
+        # In Azure these two race for each chunk. Here the outcome is always the same.
+        caller = sys._getframe(1).f_code.co_name
+        if caller.endswith("listen_for_disconnect"):
+            self._is_drained = True
+            await asyncio.Future()
+        if caller == "stream" and self._is_drained:
+            raise BindingError(
+                "A StreamingResponse discards what is left of the request's body, so in Azure its "
+                "iterator loses chunks or hangs. Read the body before returning the response."
+            )
         # `Request.is_disconnected` cancels its call, which must not cost the body a chunk.
         self._next = self._next or asyncio.ensure_future(
             uplink.acall("http.receive", self._invocation_id)
