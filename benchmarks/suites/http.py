@@ -51,7 +51,7 @@ def rows(folder: Path) -> Iterator[Row]:
             ours, theirs = race(
                 lambda url=url: host.http.get(url), lambda url=url: client.get(url), calls=300
             )
-            yield Row(f"HTTP request, {kind} handler", ours, "Starlette's TestClient", theirs, 5)
+            yield Row(f"HTTP request, {kind} handler", ours, "Starlette's TestClient", theirs, 3)
 
     with FunctionHost(small) as few, FunctionHost(write_app(folder / "large", 1000)) as many:
         ours, theirs = race(

@@ -20,6 +20,7 @@ BOTH = [
     "functions:FunctionInfo.requires_context",
     "functions:FunctionInfo.is_async",
     "logging:logger",
+    "utils.tracing:marshall_exception_trace",
 ]
 NAMES = {
     FOLDERS: [*BOTH, "handle_event:_functions.add_function"],

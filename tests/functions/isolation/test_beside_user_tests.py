@@ -217,6 +217,29 @@ def test_a_setting_from_a_fixture_reaches_an_app_that_was_imported_by_way_of_a_l
     assert "1 passed" in run(project, tests)
 
 
+def test_an_app_that_a_fixture_imports_under_its_own_settings_is_the_one_that_runs(project):
+    tests = """
+        import pytest
+
+        @pytest.fixture
+        def stock(monkeypatch):
+            monkeypatch.setenv("REGION", "fixture")
+            import function_app
+            return function_app.stock
+
+        def test_it(stock, function_host):
+            assert function_host.module("shop.stock") is stock
+    """
+    assert "1 passed" in run(project, tests)
+
+
+def test_a_test_module_that_cannot_import_the_app_is_told_how(project):
+    write_app(project.root / "src", APP, SHOP)
+    project.write({"test_it.py": "from shop import stock", "test_other.py": "import absent"})
+    shown = project.pytest().stdout
+    assert (shown.count("is part of the app"), shown.count("'shop' is part of the app")) == (1, 1)
+
+
 def test_an_app_that_can_be_imported_only_once_is_proved_in_a_process(project):
     script = """
         import sys

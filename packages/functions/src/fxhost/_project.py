@@ -1,14 +1,17 @@
 """The project whose tests are running, and what its `[app]` table does before they are imported."""
 
 import os
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from fxhost_core.config import Config, find_config
+from fxhost_core.errors import FxhostError
 
 _config: Config | None = None
 
-collected_under = dict(os.environ)
-"""The environment as test modules were imported, before any test's set-up could change it."""
+_collected_under = dict(os.environ)
+_collected_modules: frozenset[str] | None = None
 
 
 def current_config() -> Config:
@@ -35,12 +38,33 @@ def prepare(config: Config | None) -> None:
 
         set_backdrop(None)
     _config = config
-    note_environment()
+    note_collection(None)
 
 
-def note_environment() -> None:
-    global collected_under
-    collected_under = dict(os.environ)
+def note_collection(modules: Iterable[str] | None) -> None:
+    """Note the environment of test modules' imports and, once they are over, what they loaded."""
+    global _collected_under, _collected_modules
+    _collected_under = dict(os.environ)
+    _collected_modules = None if modules is None else frozenset(modules)
+
+
+def collected_under(modules: Iterable[str]) -> Mapping[str, str] | None:
+    """Return that environment, unless all of these modules are known to have come later."""
+    came_later = _collected_modules is not None and _collected_modules.isdisjoint(modules)
+    return None if came_later else _collected_under
+
+
+def explain_missing_module(name: str) -> str | None:
+    """Return the fix, if a test module failed to import what is in the app's folder."""
+    from fxhost._app.folder import has_module, locate_app
+
+    with suppress(FxhostError):
+        if has_module(folder := locate_app(current_config()), name):
+            return (
+                f"{name!r} is part of the app in {folder}. To let tests import it, put the line "
+                "[app] in a file named testconfig.toml, in the project's root."
+            )
+    return None
 
 
 def _export(config: Config) -> None:

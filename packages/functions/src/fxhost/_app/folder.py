@@ -37,6 +37,10 @@ def is_app(folder: str | Path) -> bool:
     return any(os.path.isfile(os.path.join(folder, mark)) for mark in _MARKS)
 
 
+def has_module(folder: Path, name: str) -> bool:
+    return (folder / name).is_dir() or (folder / f"{name}.py").is_file()
+
+
 @lru_cache(maxsize=4096)
 def is_apps_own(file: str, folder: Path) -> bool:
     """Whether a source file is in an app's folder, by any spelling, and not in a package there."""

@@ -7,6 +7,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from fxhost._app.folder import has_module
 from fxhost._errors import AppLoadError
 from fxhost._imports import when_imported
 from fxhost._isolation.modules import FOLDERS_PACKAGE
@@ -68,7 +69,7 @@ def patching_import(patches: Mapping[str, object], folder: Path, into: Patches) 
     with ExitStack() as watches:
         for name in patches:
             parts = name.split(".")
-            if not (folder / parts[0]).is_dir() and not (folder / f"{parts[0]}.py").is_file():
+            if not has_module(folder, parts[0]):
                 apply(name)
                 continue
             for prefix in ("", f"{FOLDERS_PACKAGE}."):

@@ -7,6 +7,7 @@ until a test asks for a host. PYTEST_DONT_REWRITE
 from __future__ import annotations
 
 import os
+import re
 import sys
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
@@ -63,7 +64,16 @@ def pytest_xdist_setupnodes() -> None:
 def pytest_collection_finish() -> None:
     from fxhost import _project
 
-    _project.note_environment()
+    _project.note_collection(sys.modules)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collectreport(report: pytest.CollectReport) -> None:
+    if report.failed and (missing := re.search(r"No module named '(\w+)'", report.longreprtext)):
+        from fxhost import _project
+
+        if hint := _project.explain_missing_module(missing[1]):
+            report.sections.append(("fxhost", hint))
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ from fxhost import _project
 from fxhost import _rpc as rpc
 from fxhost._errors import AppLoadError, WorkerError
 from fxhost._isolation import mocks, names
-from fxhost._isolation.modules import borrowed_modules, loaded_modules
+from fxhost._isolation.modules import Modules, borrowed_modules, loaded_modules
 from fxhost._isolation.patches import Patches, patching_import
 from fxhost._isolation.stage import Scene
 from fxhost._threads import Promise
@@ -101,10 +101,10 @@ class MemoryWorker:
             return None  # Importing it now would leave the replacements in it for good.
         copy = shared_copy(self._app)
         if imported and folders not in copy.indexes and folders not in copy.proofs:
-            self._prove_cold_start(copy, folders)
+            self._prove_cold_start(copy, folders, imported)
         return copy if self._fresh is False or copy.suits(self._app.environment) else None
 
-    def _prove_cold_start(self, shared: AppCopy, folders: Folders) -> None:
+    def _prove_cold_start(self, shared: AppCopy, folders: Folders, imported: Modules) -> None:
         """Start a copy that no test has touched: Azure's start may fail where theirs did not."""
         # What can be imported only once in a process must be imported by the copy that stays.
         if not self._patches:
@@ -130,7 +130,8 @@ class MemoryWorker:
             index = self._start_elsewhere(folders) if index.unloaded else index
         shared.proofs[folders] = index
         # Tests imported the app at some time between these two. If they differ, no host suits it.
-        first, last = _project.collected_under, self._scene.overlay.beneath
+        last = self._scene.overlay.beneath
+        first = _project.collected_under(imported) or last
         for read in proof.reads:
             is_known = read.value_in(first) == read.value_in(last)
             shared.reads.setdefault(read, read.value_in(last) if is_known else _UNKNOWN)
