@@ -44,7 +44,7 @@ def install(*groups: str) -> None:
 
 def sample(*arguments: str) -> None:
     install()
-    call("python", "-m", "fxhost", "--output", "Detailed", *arguments, cwd=ROOT / "samples/todo")
+    call("python", "-m", "fxhost", *arguments, cwd=ROOT / "samples/todo")
 
 
 def test(*arguments: str) -> None:
@@ -57,7 +57,7 @@ def lint() -> None:
     call("ruff", "check")
     call("ruff", "format", "--check")
     call("mypy")
-    call("lint-imports")
+    call("lint-imports", "--no-logo")
 
 
 def benchmark(*suites: str) -> None:
