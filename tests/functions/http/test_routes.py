@@ -86,9 +86,11 @@ def test_a_constraint_or_a_method_keeps_routes_apart(start):
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize(("first", "second"), [("i/{a}/{b}", "i/{*r}"), ("i/{a}", "i/{b?}")])
-def test_a_route_that_keeps_some_of_its_paths_is_not_called_hidden(start, first, second):
-    assert start(routed(("a", first), ("b", second))).http.get("/api/i").json()[0] == "b"
+@pytest.mark.parametrize(
+    ("first", "second", "path"), [("i/{a?}/{b?}", "i/{*r}", "i/1/2/3"), ("i/{a}", "i/{b?}", "i")]
+)
+def test_a_route_that_keeps_some_of_its_paths_is_not_called_hidden(start, first, second, path):
+    assert start(routed(("a", first), ("b", second))).http.get(f"/api/{path}").json()[0] == "b"
 
 
 def test_a_wrong_method_is_404_and_head_is_not_implied(start):

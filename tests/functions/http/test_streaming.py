@@ -117,6 +117,7 @@ def test_data_becomes_json_and_outputs_are_written(host):
         host.http.get("/api/data/0")
 
 
+@pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning")
 def test_a_response_that_outlives_its_host_closes_quietly(start):
     host = start(APP)
     with host.http.stream("GET", "/api/stall") as response:

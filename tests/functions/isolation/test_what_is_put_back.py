@@ -243,6 +243,25 @@ def test_patches_belong_to_one_host_whatever_the_order_of_closing(tmp_path):
     assert socket.getfqdn is real
 
 
+def test_closing_a_host_under_many_callers_ends_each_with_one_error(tmp_path):
+    folder, endings = named_app(tmp_path, "a"), []
+
+    def ask(client):
+        try:
+            while True:
+                client.get("/api/contend")
+        except Exception as error:
+            endings.append(type(error))
+
+    for _ in range(10):
+        with FunctionHost(folder, fresh=True) as host:
+            threads = [threading.Thread(target=ask, args=[host.client()]) for _ in range(3)]
+            list(map(threading.Thread.start, threads))
+            host.http.get("/api/name")
+        list(map(threading.Thread.join, threads))
+    assert endings == [WorkerError] * 30
+
+
 def test_reset_readies_a_shared_host_for_the_next_test(start):
     host = start(USES_SHOP, SHOP)
     host.patch("shop.late.VALUE", "patched")
