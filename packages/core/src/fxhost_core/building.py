@@ -1,9 +1,11 @@
 """What every provider needs to turn its engine's tests into a tree."""
 
 import inspect
+import linecache
 import os
 import re
-from collections import Counter
+import sys
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cache
 from pathlib import Path
@@ -15,6 +17,7 @@ from fxhost_core.tree import Group, GroupKind, Leaf, Location, Tree
 
 # No command line, editor or wire format carries all of these.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f\ud800-\udfff]")
+_CLASS = re.compile(r"\s*class\s+(\w+)")
 
 
 class TreeBuilder:
@@ -139,15 +142,31 @@ def printable(text: str) -> str:
 def locate(definition: object) -> Location | None:
     """Return where a function or class is written, from its first decorator, if that is known.
 
-    No source is read or parsed, which would cost more than collecting does.
+    No source is parsed, which would cost more than collecting does.
     """
     if isinstance(definition, type):
-        line = vars(definition).get("__firstlineno__")
         file = getattr(inspect.getmodule(definition), "__file__", None)
+        line = vars(definition).get("__firstlineno__") or (file and _class_line(definition, file))
         return Location(file, line, line) if file and line else None
     function = inspect.unwrap(definition) if callable(definition) else None
     function = getattr(function, "__func__", function)
     return _span(function) if isinstance(function, FunctionType) else None
+
+
+def _class_line(kind: type, file: str) -> int | None:
+    """Find the last `class` line of this name above the methods. Python 3.13 records it itself."""
+    methods = [locate(member) for member in vars(kind).values() if type(member) is FunctionType]
+    end = max((at.line_start for at in methods if at and at.file == file), default=sys.maxsize)
+    return max((line for line in _class_lines(file)[kind.__name__] if line < end), default=None)
+
+
+@cache
+def _class_lines(file: str) -> defaultdict[str, list[int]]:
+    lines = defaultdict(list)
+    for number, text in enumerate(linecache.getlines(file), 1):
+        if match := _CLASS.match(text):
+            lines[match[1]].append(number)
+    return lines
 
 
 @cache

@@ -8,6 +8,7 @@ from types import TracebackType
 from fxhost_core.tree import Location
 
 _LONGEST_VALUE = 32_000
+_STANDARD_LIBRARY = os.path.dirname(traceback.__file__) + os.sep
 
 
 def summarize(error: BaseException) -> str:
@@ -34,13 +35,20 @@ def load_failure(error: BaseException, account: str) -> str:
 
 
 def failing_line(trace: TracebackType | None, test_file: str | None) -> Location | None:
-    """Return the deepest line of a traceback in the test's own file, or else its deepest line."""
+    """Return the deepest line of a traceback in the test's own file, or else in the project."""
     lines = [(frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(trace) if line]
     own = [entry for entry in lines if entry[0] == test_file]
     for file, line in reversed(own or lines):
-        if os.path.isabs(file):
+        if os.path.isabs(file) and (own or not _is_installed(file)):
             return Location(file, line, line)
     return None
+
+
+def _is_installed(file: str) -> bool:
+    folders = file.split(os.sep)
+    return file.startswith(_STANDARD_LIBRARY) or bool(
+        {"site-packages", "dist-packages"} & {*folders}
+    )
 
 
 def show_values(expected: object, actual: object) -> tuple[str, str] | tuple[None, None]:
