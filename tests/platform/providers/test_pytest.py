@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from fxhost_core.errors import EngineError
+from fxhost_core.errors import EngineError, UsageError
 from tests.platform.providers.bench import Bench, note
 
 SUITE = {
@@ -362,3 +362,45 @@ def test_plugins_see_the_locations_that_pytest_would_give_them(make):
     native = bench.notes()
     assert bench.run().is_green
     assert bench.notes() == native
+
+
+@pytest.mark.parametrize(
+    ("selection", "heard"),
+    [
+        ({"uids": ("test_a.py::test_a",)}, ["-test_b", "+test_a", "test_a.py"]),
+        ({"listing": True}, ["-test_a", "-test_b"]),
+    ],
+)
+def test_plugins_that_clean_up_after_unused_tests_learn_what_is_left_out(make, selection, heard):
+    snapshots = """
+        def note(*words):
+            with open("notes", "a") as file:
+                print(*words, file=file)
+
+        def pytest_deselected(items):
+            note(*(f"-{item.name}" for item in items))
+
+        def pytest_collection_finish(session):
+            note(*(f"+{item.name}" for item in session.items), *session.config.option.file_or_dir)
+    """
+    bench = make({"conftest.py": snapshots, "test_a.py": "def test_a(): ...\ndef test_b(): ..."})
+    bench.run(**selection)
+    assert bench.notes() == heard
+
+
+def test_a_test_that_a_plugin_drops_at_the_last_moment_is_skipped(make):
+    conftest = "def pytest_collection_finish(session): session.items.pop()"
+    seen = make({"conftest.py": conftest, **PASSING}).run()
+    assert [seen.outcomes[uid] for uid in seen.uids] == ["passed", "skipped"]
+
+
+def test_a_file_that_skips_itself_does_not_pass_a_run_with_no_test(make):
+    bench = make({"test_0.py": "import pytest; pytest.importorskip('missing_module')", **PASSING})
+    assert bench.run("-k", "misspelt").uids == []
+    assert "no test to run" in bench.run("test_0.py").failures[0]
+
+
+def test_collect_only_points_to_listing(make):
+    error = make(PASSING).run("--co").error
+    assert isinstance(error, UsageError)
+    assert "--list-tests" in str(error)

@@ -1,5 +1,6 @@
 """The pytest plugin that listing and running share: it sets pytest up and gathers the tree."""
 
+import sys
 from collections.abc import Callable, Generator
 from pathlib import Path
 from typing import Any
@@ -47,6 +48,9 @@ class Collection:
         self._startup = startup
         self._shortcuts = pytest.MonkeyPatch()
         self._unloaded: list[tuple[pytest.Collector, pytest.CollectReport, str]] = []
+        self._narrowed_to: list[str] = []
+        self._any_deselected = False
+        self._handling = sys.exception()
 
     def main(self, *args: str) -> int:
         """Call pytest and return its exit status. Without a tree, raise its reason."""
@@ -54,6 +58,7 @@ class Collection:
         prefixes = self.suite.uids and [uid.partition("::")[0] for uid in self.suite.uids]
         if scope := Scope.of(self.suite.root, prefixes):
             plugins.append(Narrowing(scope))
+            self._narrowed_to = list(dict.fromkeys(prefixes or ()))
         # A path must not be taken for an option, nor for the value of one.
         paths = [f"./{path}" if path.startswith(("-", "@")) else path for path in self.suite.paths]
         ours = ["--continue-on-collection-errors", *args]
@@ -72,8 +77,9 @@ class Collection:
             raise EngineError("\n".join(self.problems) or "pytest ended without collecting tests.")
         return status
 
-    def collected(self, session: pytest.Session, tree: Tree) -> None:
-        """Called once, when every plugin has had its say on the items."""
+    def choose(self, session: pytest.Session, tree: Tree) -> list[pytest.Item]:
+        """Return the items to run. Called once, when every plugin has had its say on them."""
+        return []
 
     @pytest.hookimpl(wrapper=True)
     def pytest_cmdline_parse(self) -> Generator[None, Any, Any]:
@@ -94,20 +100,35 @@ class Collection:
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_collection(self, session: pytest.Session) -> Generator[None, object, object]:
-        if self.tree is not None:
-            return (yield)
-        # With `-x`, one broken file would hide those after it.
         option = session.config.option
+        # pytest has settled what to collect. Plugins read this to tell a part from the whole.
+        option.file_or_dir = option.file_or_dir or self._narrowed_to
+        # With `-x`, one broken file would hide those after it.
         maxfail, option.maxfail = option.maxfail, 0
         try:
-            done = yield
+            return (yield)
         finally:
             option.maxfail = maxfail
-        self._startup.learn(session)
-        self._shortcuts.undo()
-        self.tree = self._build(session)
-        self.collected(session, self.tree)
-        return done
+
+    def pytest_deselected(self) -> None:
+        self._any_deselected = True
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_collection_finish(self, session: pytest.Session) -> Generator[None]:
+        """Deselect before plugins note what will run: syrupy deletes the snapshots of the rest."""
+        # pytest also calls this hook on its way out with an exception.
+        if self.tree is None and sys.exception() is self._handling:
+            self._startup.learn(session)
+            self._shortcuts.undo()
+            self.tree = self._build(session)
+            chosen = self.choose(session, self.tree)
+            if len(chosen) < len(session.items):
+                kept = set(chosen)
+                session.config.hook.pytest_deselected(
+                    items=[item for item in session.items if item not in kept]
+                )
+            session.items[:] = chosen
+        return (yield)
 
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_make_collect_report(
@@ -133,7 +154,11 @@ class Collection:
 
     def _build(self, session: pytest.Session) -> Tree:
         nodes = NodeTree(self.suite)
+        # A file that skips itself must not pass a run in which `-k` or `-m` matches nothing.
+        matches_nothing = self._any_deselected and not session.items
         for collector, report, reason in self._unloaded:
+            if report.skipped and matches_nothing:
+                continue
             leaf = nodes.collector_leaf(collector)
             # With `--doctest-modules`, a file has two collectors.
             if leaf.uid not in self.uncollected and not report.passed:

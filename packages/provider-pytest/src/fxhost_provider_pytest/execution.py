@@ -7,7 +7,7 @@ from collections.abc import Generator
 import pytest
 from _pytest.config import create_terminal_writer
 
-from fxhost_core.errors import EngineError
+from fxhost_core.errors import EngineError, UsageError
 from fxhost_core.folding import interrupted_result, stub_result
 from fxhost_core.provider import Run, Suite
 from fxhost_core.results import Outcome, Result
@@ -47,7 +47,7 @@ class Execution(Collection):
         else:
             self._conclude(status)
 
-    def collected(self, session: pytest.Session, tree: Tree) -> None:
+    def choose(self, session: pytest.Session, tree: Tree) -> list[pytest.Item]:
         # Only the collection errors that are selected count, and they do so as leaves.
         stubs = {report.nodeid for report in self.uncollected.values() if report.failed}
         session.testsfailed -= sum(nodeid in stubs for nodeid in self._collection_errors)
@@ -63,11 +63,24 @@ class Execution(Collection):
                     session.testsfailed += 1
                     result = stub_result(leaf)._replace(stdout=result.stdout, stderr=result.stderr)
                 self._finish(result)
-        session.items[:] = items
-        session.testscollected = len(items)
+        if tree.leaves and not (self.items or stubs or self.suite.uids):
+            self._run.fail("pytest found no test to run: every file skipped itself.")
+        return items
+
+    @pytest.hookimpl(wrapper=True, trylast=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:
+        """Account for the items that a plugin has dropped since they were selected."""
+        for nodeid in self._waiting.keys() - {item.nodeid for item in session.items}:
+            while self._waiting[nodeid]:
+                uid = self._waiting[nodeid].popleft()
+                self._run.start(uid)
+                self._finish(Result(uid, Outcome.SKIPPED, message="A plugin deselected it."))
+        return (yield)
 
     @pytest.hookimpl(tryfirst=True, specname="pytest_configure")
     def pytest_configure_run(self, config: pytest.Config) -> None:
+        if config.option.collectonly:
+            raise UsageError("pytest's --collect-only runs no test. Use --list-tests.")
         config.pluginmanager.register(FailureNotes())
         if not self._run.interactive:
             for option, flag in (("usepdb", "--pdb"), ("trace", "--trace")):
