@@ -1,9 +1,11 @@
 """Hosts beside test modules that import the app themselves, each project in a real pytest."""
 
 import json
+import sys
 
 import pytest
 
+from fxhost import AppLoadError, FunctionHost
 from tests.functions.conftest import write_app
 
 SHOP = {
@@ -315,6 +317,24 @@ def test_an_import_that_only_the_test_run_can_satisfy_fails(project, module):
     outcome = project.pytest()
     assert "function_app.py:4: ModuleNotFoundError" in outcome.stdout
     assert "1 error" in outcome.stdout
+
+
+def test_so_does_such_an_import_inside_a_function(tmp_path, monkeypatch):
+    script = """
+        @app.route()
+        def f(req):
+            import json, shop
+            try:
+                import optional
+            except ImportError:
+                pass
+            from common import helper
+    """
+    above = {f"../{name}.py": "" for name in ("common", "json", "optional", "shop")}
+    folder = write_app(tmp_path / "src", script, SHOP | above)
+    monkeypatch.setattr("sys.path", [*sys.path, str(tmp_path)])
+    with pytest.raises(AppLoadError, match=r"function_app.py:12: Azure could not import 'common'"):
+        FunctionHost(folder).start()
 
 
 def test_a_failing_test_shows_its_invocations_and_no_setting(project):

@@ -10,6 +10,7 @@ from fxhost import _project
 from fxhost import _rpc as rpc
 from fxhost._errors import AppLoadError, WorkerError
 from fxhost._isolation import mocks, names
+from fxhost._isolation.late_imports import check_late_imports
 from fxhost._isolation.modules import Modules, borrowed_modules, loaded_modules
 from fxhost._isolation.patches import Patches, patching_import
 from fxhost._isolation.stage import Scene
@@ -139,7 +140,10 @@ class MemoryWorker:
     def _check_imports(self, folders: Folders) -> None:
         """Refuse an app that loaded only thanks to what the test engine has put on `sys.path`."""
         folder = self._app.folder
-        if folder not in _self_contained and (borrowed := borrowed_modules(folder)):
+        if folder in _self_contained:
+            return
+        check_late_imports(self._app)
+        if borrowed := borrowed_modules(folder):
             try:
                 errors = list(self._start_elsewhere(folders).unloaded.values())
             except AppLoadError as error:
