@@ -1,5 +1,6 @@
 """Existing pytest suites run unchanged."""
 
+import json
 import os
 from xml.etree import ElementTree
 
@@ -404,3 +405,17 @@ def test_collect_only_points_to_listing(make):
     error = make(PASSING).run("--co").error
     assert isinstance(error, UsageError)
     assert "--list-tests" in str(error)
+
+
+def test_last_failed_keeps_another_workers_failures_and_an_interrupted_test(make):
+    tests = """
+        def test_mended(cache):
+            cache.set("cache/lastfailed", cache.get("cache/lastfailed", {}) | {"theirs": True})
+        def test_fails(): assert False
+        def test_hangs(): raise KeyboardInterrupt
+    """
+    cache = ".pytest_cache/v/cache/lastfailed"
+    bench = make({"test_a.py": tests, cache: '{"test_a.py::test_mended": true}'})
+    bench.run()
+    failed = json.loads((bench.root / cache).read_text())
+    assert list(failed) == ["test_a.py::test_fails", "test_a.py::test_hangs", "theirs"]

@@ -13,6 +13,7 @@ from fxhost_core.provider import Run, Suite
 from fxhost_core.results import Outcome, Result
 from fxhost_core.tree import Tree
 from fxhost_provider_pytest.collection import Collection
+from fxhost_provider_pytest.lastfailed import LastFailed
 from fxhost_provider_pytest.reports import FailureNotes, fold_reports, is_conclusive
 from fxhost_provider_pytest.startup import Startup
 
@@ -63,8 +64,6 @@ class Execution(Collection):
                     session.testsfailed += 1
                     result = stub_result(leaf)._replace(stdout=result.stdout, stderr=result.stderr)
                 self._finish(result)
-        if tree.leaves and not (self.items or stubs or self.suite.uids):
-            self._run.fail("pytest found no test to run: every file skipped itself.")
         return items
 
     @pytest.hookimpl(wrapper=True, trylast=True)
@@ -91,6 +90,9 @@ class Execution(Collection):
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionstart(self, session: pytest.Session) -> None:
         self._session = session
+        plugins = session.config.pluginmanager
+        if pytests_own := plugins.get_plugin("lfplugin"):
+            plugins.register(LastFailed(pytests_own, self._running.keys()))
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if report.failed:
@@ -209,5 +211,8 @@ class Execution(Collection):
                 f"pytest failed the run with exit status {int(status)}, though no test failed: "
                 + str(reason or "see its output.")
             )
+        only_skips = self.uncollected and not (self.items or self.suite.uids)
+        if only_skips and status == pytest.ExitCode.NO_TESTS_COLLECTED:
+            self._run.fail("pytest found no test to run: every file skipped itself.")
         if reason and any(self._waiting.values()):
             self._run.stop(str(reason))
