@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from fxhost_core.errors import ExitCode, FxhostError
 from fxhost_transport.codec import SERVICE, decode, encode
 from fxhost_transport.endpoint import Endpoint
-from fxhost_transport.lean_grpc import grpc
+from fxhost_transport.lean import grpc
 from fxhost_transport.records import Cancel, Done, Greeting, Order, Progress, Reply, Welcome
 
 _Answer = TypeVar("_Answer")

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeVar, Union, cast, get_args, get_origin
 
 from fxhost_core import runs
 from fxhost_core.results import Result
-from fxhost_transport import testing_pb2
+from fxhost_transport.lean import testing_pb2
 from fxhost_transport.records import AwaitingInput, News
 
 SERVICE = "fxhost.testing.Testing"

@@ -5,7 +5,6 @@ import subprocess
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -56,7 +55,8 @@ class Launch:
             **DETACHED,
         )
         self._spoke = threading.Event()
-        threading.Thread(target=self._follow, daemon=True).start()
+        self._follower = threading.Thread(target=self._follow, daemon=True)
+        self._follower.start()
 
     def endpoint(self, timeout: float, canceled: Callable[[], bool]) -> Endpoint | None:
         """Wait until the host listens. If that is canceled or times out, the host is killed."""
@@ -82,8 +82,7 @@ class Launch:
         self._process.stdin.close()
 
     def wait(self) -> None:
-        with suppress(subprocess.TimeoutExpired):
-            self._process.wait(5)
+        self._follower.join(5)
 
     def kill(self) -> None:
         self.release()

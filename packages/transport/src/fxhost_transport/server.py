@@ -11,7 +11,7 @@ from typing import Any, Protocol
 from fxhost_transport.codec import SERVICE, decode, encode
 from fxhost_transport.endpoint import LOOPBACK, Endpoint, private_addresses
 from fxhost_transport.launch import LaunchError
-from fxhost_transport.lean_grpc import grpc
+from fxhost_transport.lean import grpc
 from fxhost_transport.records import Cancel, Done, Greeting, Order, Progress, Reply, Welcome
 
 _THREADS = 256
