@@ -99,7 +99,8 @@ def cycles(project: Project, count: int, chance: random.Random) -> str:
     """Edit and run, with edits of one size that often share a timestamp."""
 
     def memory() -> int:
-        project.run("--filter-uid", "test_it.py")  # It waits for any preloading to end.
+        while "warming" in project.run("--info"):
+            time.sleep(0.1)
         return max(process.memory_info().rss for process in descendants() if is_host(process))
 
     values, early = {"app.py": 0, "test_it.py": 0}, 0

@@ -3,7 +3,7 @@ from typing import NamedTuple
 import pytest
 
 from fxhost_runner import execution
-from fxhost_runner.cli import main
+from fxhost_runner.cli import execute
 from tests.platform.cli.scripts import Host
 
 
@@ -28,4 +28,4 @@ def fxhost(project, host, monkeypatch, capsys):
     monkeypatch.chdir(project.root)
     for name in ("CI", "NO_COLOR", "TESTINGPLATFORM_EXITCODE_IGNORE"):
         monkeypatch.delenv(name, raising=False)
-    return lambda *args: Ending(main([str(arg) for arg in args]), *capsys.readouterr())
+    return lambda *args: Ending(execute([str(arg) for arg in args]), *capsys.readouterr())

@@ -75,7 +75,9 @@ class Resident(Project):
         file.write_text(f"import os\nLOADED_IN = os.getpid()\n{dedent(source)}")
         return file
 
-    def passes(self, *args, cwd="."):
+    def passes(self, *args, cwd=".", hasty=False):
+        """Unless `hasty`, first let the host preload, however slow the machine is."""
+        until(lambda: hasty or self.host()["State"] != "warming")
         run = self.fxhost(*args, cwd=cwd)
         assert run.returncode == 0, run.stdout + run.stderr
         return run.stdout

@@ -252,6 +252,38 @@ def test_a_package_with_effects_at_import_is_never_preloaded(resident):
     resident.passes()
 
 
+def test_all_that_imports_an_unfit_package_is_found_in_one_pass(resident):
+    resident.install("witness", "print(file=open(os.environ['NOTES'] + '/loads', 'a'))")
+    resident.install("link0", "print('unfit')")
+    for number in range(1, 6):
+        resident.install(f"link{number}", f"import link{number - 1}")
+    resident.write(one_test("pass", "witness, link5"))
+    resident.passes()
+    assert resident.settled()["Not preloaded"] == "link5: it imports link4"
+    assert len(resident.noted("loads")) == 3  # The run, the pass that found them, and the last.
+
+
+def test_a_run_starts_cold_rather_than_wait_for_slow_preloading(resident):
+    resident.configure(launch_timeout="10m")
+    resident.install("lib", "import sys, time\nif 'test_it' not in sys.modules: time.sleep(600)")
+    resident.write(one_test("pass"))
+    resident.passes()
+    resident.passes(hasty=True)
+    assert resident.host()["State"] == "warming"
+
+
+def test_an_import_cycle_is_entered_where_the_project_enters_it(resident):
+    resident.install("lib", "EARLY = 1\nimport partner\nLATE = 1")
+    resident.install("partner", "import lib\nSAW_LATE = hasattr(lib, 'LATE')")
+    body = f"{NOTE_WARMTH}; assert not lib.partner.SAW_LATE; assert asyncio.run(task())"
+    files = one_test(body, "lib, asyncio")
+    files["test_it.py"] += "\nasync def task(): return asyncio.current_task()"
+    resident.write(files)
+    resident.passes()
+    resident.passes()
+    assert resident.noted("warm") == "True"
+
+
 def test_random_generators_do_not_repeat(resident):
     numpy = find_spec("numpy")
     source = "import random\nGENERATORS = [random, random.Random()]\n"

@@ -89,9 +89,14 @@ def test_r2_collection_has_the_launch_budget_and_a_crash_in_it_is_reported(resid
     assert "while it collected tests" in resident.fails(code=7)
     assert "while it collected tests" in resident.fails("--list-tests", code=10)
     resident.settled()
-    resident.configure(launch_timeout="2s")
     resident.write({"test_it.py": "import time; time.sleep(300)"})
-    assert 'test_it.py", line 1' in resident.fails(code=10)
+    for budget in ("1s", "5s", "30s"):  # A slow machine spends a short one before it gets there.
+        resident.configure(launch_timeout=budget)
+        if 'test_it.py", line 1' in resident.fails(code=10):
+            break
+    else:
+        pytest.fail("the stack of the hang is not shown")
+    resident.configure(launch_timeout="100ms")
     assert "launch_timeout" in resident.fails("--list-tests", code=10)
 
 
@@ -206,6 +211,7 @@ def test_r7_a_debug_run_waits_for_debugpy_without_a_budget(resident):
         ask("configurationDone")
         ask("continue", threadId=event("stopped")["threadId"])
         assert runner.wait() == 0
+    assert "Not preloaded" not in resident.settled(), "the host tried to preload the debugger"
 
 
 def test_watch_reruns_on_save_with_failures_first(resident):

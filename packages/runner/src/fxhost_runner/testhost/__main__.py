@@ -1,5 +1,6 @@
 """The test host's process."""
 
+import gc
 import json
 import os
 import sys
@@ -11,6 +12,7 @@ from fxhost_transport.launch import Charter
 
 def main() -> None:
     started = time.time_ns()
+    gc.set_threshold(100_000)  # A large run's tree would be searched again and again.
     fields = json.loads(sys.argv[1])
     # A newer runner may say more. It learns from our welcome whether we can work together.
     charter = Charter._make(fields.get(name) for name in Charter._fields)

@@ -5,7 +5,8 @@ import re
 from fxhost_core.results import Result
 from fxhost_core.tree import Leaf, Location
 
-DUMP = re.compile(r"Fatal Python error: |Windows fatal exception: |(Current t|T)hread 0x[0-9a-f]+ ")
+DUMP = re.compile(r"Fatal Python error: |Windows fatal exception: |(Current t|T)hread 0x")
+"""How a dump starts. It is written in pieces, which can arrive apart: this is only the first."""
 _FRAME = re.compile(r'  File "(.*)", line (\d+) in ')
 
 

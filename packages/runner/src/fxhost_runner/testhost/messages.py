@@ -17,8 +17,17 @@ SHELL_VARIABLES = ("_", "OLDPWD", "SHLVL")
 Changes = tuple[tuple[str, str | None], ...]
 """Environment variables that were set, or unset."""
 
-Lesson = dict[str, Changes]
-"""Installed modules that a run imported, in order, with the environment that each one saw."""
+
+class Circumstances(NamedTuple):
+    """How a run came to import a module."""
+
+    changes: Changes
+    within: tuple[str, ...] = ()
+    """The modules whose own import was under way."""
+
+
+Lesson = dict[str, Circumstances]
+"""Installed modules that a run imported, in order."""
 
 
 class Prepare(NamedTuple):
@@ -28,10 +37,12 @@ class Prepare(NamedTuple):
 
 
 class Warm(NamedTuple):
-    """Preload modules, and answer `Warmed` or `Unfit`."""
+    """Preload modules, and answer `Warmed` or `Spoiled`."""
 
     lesson: Lesson
     banned: frozenset[str]
+    inner: frozenset[str]
+    """Modules in an import cycle that the run entered elsewhere. They load with its entrance."""
 
 
 class Warmed(NamedTuple):
@@ -40,6 +51,14 @@ class Warmed(NamedTuple):
     modules: int
     stamps: Mapping[str, Any]
     variables: frozenset[str]
+
+
+class Spoiled(NamedTuple):
+    """What to add to `Warm` for the next process. The sender is of no further use."""
+
+    unfit: dict[str, str]
+    """Why each of these modules must be banned."""
+    inner: frozenset[str]
 
 
 class Unfit(NamedTuple):

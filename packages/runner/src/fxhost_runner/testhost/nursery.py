@@ -10,7 +10,7 @@ from fxhost_core.config import Config
 from fxhost_core.runs import Output
 from fxhost_runner.testhost import system
 from fxhost_runner.testhost.freshness import Stamp, changed_paths, discard_bytecode
-from fxhost_runner.testhost.messages import Fork, Lesson, Prepare, Unfit, Warm, Warmed
+from fxhost_runner.testhost.messages import Fork, Lesson, Prepare, Spoiled, Unfit, Warm, Warmed
 from fxhost_runner.testhost.process import Child, Listener
 from fxhost_transport.launch import Charter
 
@@ -57,6 +57,7 @@ class Nursery:
         self._forks = self._kept and os.environ.get("PYTHONHASHSEED") != "random"
         self._config = Config(Path(charter.root), testing_framework=charter.testing_framework)
         self._lesson: Lesson = {}
+        self._inner: frozenset[str] = frozenset()
         self._taught: tuple[int, int] | None = None
         self._parent: _Parent | None = None
         self._closed = False
@@ -130,13 +131,14 @@ class Nursery:
             else:
                 self._discard()
             parent = self._parent = self._parent or _Parent(self._spawn(socket=self._forks))
-            match parent.ask(Warm(lesson, banned), timeout):
+            match parent.ask(Warm(lesson, banned, self._inner), timeout):
                 case Warmed(modules, stamps, variables):
                     self._stamps = {**stamps, **self._stamps}
                     self.preloaded, self.variables = modules, variables
                     self._taught = len(lesson), len(banned)
-                case Unfit() as unfit:
-                    self.ban(unfit)
+                case Spoiled(unfit, inner):
+                    self.banned = self.banned | unfit
+                    self._inner |= inner
                 case _:
                     # It crashed or hung, on what we cannot tell: keep only the engine warm.
                     self._discard()

@@ -19,6 +19,8 @@ from fxhost_transport.records import AwaitingInput, Cancel, News, Order, Progres
 
 _BATCH = 0.02
 """Seconds for which events gather, as a call for each would cost more than a short test."""
+_PATIENCE = 1.0
+"""Seconds for which a run waits for preloading to end, before it starts cold."""
 _GRACE = 5.0
 """Seconds for teardowns after an interrupt that no user is there to follow up."""
 _BACKLOG = 128
@@ -82,9 +84,9 @@ class Supervisor:
         self.post(Cancel(self._order.run_id, force=True))
 
     def progress(self) -> Iterator[Progress]:
-        patience = self._now() + self._budgets.launch_timeout
+        patience = self._now() + _PATIENCE
         while self._nursery.is_warming() and self._inbox.empty() and self._now() < patience:
-            time.sleep(0.002)  # What is left of it is shorter than a cold start.
+            time.sleep(0.002)
         total = 1 if self._debugging else self._request.workers
         for number in range(1, total + 1):
             self._hire(Shard(number, total), cold=self._debugging)
@@ -165,7 +167,8 @@ class Supervisor:
                 self._bury(worker, status)
             case Finished(lesson):
                 worker.finished = True
-                self._nursery.learn(lesson)
+                if not self._debugging:  # Most of what it imported is the debugger.
+                    self._nursery.learn(lesson)
             case Output(text):
                 self._print(worker, text)
             case _ if worker.unfit:

@@ -2,13 +2,15 @@
 
 import faulthandler
 import os
+import re
 import select
 import signal
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from typing import IO
+from functools import cache
+from typing import IO, Any
 
 from fxhost_runner.testhost.messages import Exited, Nudge, send
 
@@ -16,6 +18,10 @@ CAN_FORK = sys.platform == "linux"
 """macOS can fork too, but not safely once its system libraries have been used."""
 
 _SET_CHILD_SUBREAPER = 36
+_POPULATE_WRITE = 23
+_PIECE = 1 << 20
+_MOST_PIECES = 256
+"""Bounds the memory that a waiting generation takes for itself."""
 
 
 def interrupt_main_thread() -> None:
@@ -60,6 +66,39 @@ if sys.platform == "linux":
         # It dumps from C, so also when the test is stuck in an extension that holds the GIL.
         faulthandler.register(_SIGNALS[Nudge.OVERRUN], stacks, chain=True)
 
+    @cache
+    def libc() -> Any:
+        """Return the C library, or None if Python was built without ctypes."""
+        try:
+            import ctypes
+        except ImportError:
+            return None
+        library = ctypes.CDLL(None)
+        library.madvise.argtypes = ctypes.c_size_t, ctypes.c_size_t, ctypes.c_int
+        return library
+
+    def unshare_memory(commands: int) -> None:
+        """Until a command comes, copy the pages that this fork shares with its parent.
+
+        Python writes to every object that it reads, so a run would copy them one fault at a time,
+        which is a third of a short one.
+        """
+        pieces = _written_memory()
+        with suppress(OSError, StopIteration):
+            for _ in range(_MOST_PIECES if libc() else 0):
+                if select.select([commands], [], [], 0)[0]:
+                    break
+                libc().madvise(*next(pieces), _POPULATE_WRITE)
+
+    def _written_memory() -> Iterator[tuple[int, int]]:
+        """Yield the start and size of pieces of the private regions that are mostly in use."""
+        with open("/proc/self/smaps", "rb") as file:
+            regions = re.findall(rb"(?ms)^(\w+)-(\w+) rw-p.*?^Anonymous: +(\d+)", file.read())
+        for first, last, kilobytes in regions:
+            start, end = int(first, 16), int(last, 16)
+            if int(kilobytes) * 1024 >= (end - start) / 2:
+                yield from ((at, min(_PIECE, end - at)) for at in range(start, end, _PIECE))
+
     def fork() -> int:
         import warnings
 
@@ -67,7 +106,7 @@ if sys.platform == "linux":
         with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
             return os.fork()
 
-    def fork_under_keeper(commands: int, reports: IO[bytes]) -> None:
+    def fork_under_keeper(commands: int, reports: IO[bytes], outputs: Iterable[int]) -> None:
         """Return in a new process, while this one stays behind to outlive it.
 
         The keeper kills the generation when the host closes `commands` or dies, kills whatever it
@@ -77,9 +116,10 @@ if sys.platform == "linux":
             os.setsid()
             return
         try:
-            import ctypes
-
-            ctypes.CDLL(None).prctl(_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+            for output in outputs:  # The host reads them to their end, and our exit is slow.
+                os.close(output)
+            if library := libc():
+                library.prctl(_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
             threading.Thread(target=_kill_on_hangup, args=(commands, pid), daemon=True).start()
             while (ended := os.wait())[0] != pid:
                 pass

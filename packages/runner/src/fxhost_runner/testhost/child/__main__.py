@@ -30,6 +30,8 @@ def main() -> None:
             case Warm() as warm:
                 from fxhost_runner.testhost.child.preloading import Preloader
 
+                if kept:
+                    system.libc()  # Before ctypes can be put on the shelf.
                 preloader = preloader or Preloader(engine, shelf, started)
                 link.send(preloader.preload(warm))
                 gc.freeze()  # Collections would otherwise copy every page into each fork.
@@ -39,6 +41,7 @@ def main() -> None:
                     link.close()
                     link = Link()
                     link.fork_under_keeper()
+                    system.unshare_memory(link.commands.fileno())
             case Job() as job:
                 if kept and not forked:
                     link.fork_under_keeper()

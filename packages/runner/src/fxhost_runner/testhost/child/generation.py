@@ -1,15 +1,12 @@
 """A generation: the process that imports the project, and runs or lists its tests once."""
 
-import atexit
 import faulthandler
-import gc
 import io
 import os
 import signal
 import sys
 import threading
 from collections.abc import Sequence
-from contextlib import suppress
 from queue import SimpleQueue
 from typing import NoReturn
 
@@ -21,6 +18,7 @@ from fxhost_core.results import Result
 from fxhost_core.runs import AwaitingDebugger, Fault, Output, Shard, Started, Stopped
 from fxhost_core.selection import select
 from fxhost_core.tree import Leaf, Tree
+from fxhost_runner.exiting import wind_up
 from fxhost_runner.testhost import system
 from fxhost_runner.testhost.child.link import Link
 from fxhost_runner.testhost.child.shelf import Shelf
@@ -76,7 +74,7 @@ class Generation:
 
                 self.fail(f"The {request.config.testing_framework} engine failed.\n{format_exc()}")
         self._interrupted = True
-        _shut_down()
+        wind_up()
         self._send(Finished(shelf.lesson()))
         os._exit(0)
 
@@ -222,14 +220,3 @@ def _clip(text: object) -> object:
         return text
     half = LONGEST_TEXT // 2
     return f"{text[:half]}\n[{len(text) - 2 * half:,} characters left out]\n{text[-half:]}"
-
-
-def _shut_down() -> None:
-    """Do what a user can observe of Python's exit. Freeing the modules outlasts a short run."""
-    threading._shutdown()  # type: ignore[attr-defined]
-    atexit._run_exitfuncs()
-    writers = {io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom}
-    files = [found for found in gc.get_objects() if type(found) in writers]
-    for file in (*files, sys.__stdout__, sys.__stderr__):
-        with suppress(Exception):
-            file.flush()  # type: ignore[union-attr]

@@ -28,7 +28,7 @@ class Link:
         self._reports.flush()
 
     def fork_under_keeper(self) -> None:
-        system.fork_under_keeper(self.commands.fileno(), self._reports)
+        system.fork_under_keeper(self.commands.fileno(), self._reports, (1, 2, self.printed))
         self._pid = os.getpid()
 
     def receive(self) -> Any:

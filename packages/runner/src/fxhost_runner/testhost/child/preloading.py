@@ -17,7 +17,7 @@ from fxhost_runner.testhost import freshness
 from fxhost_runner.testhost.child.generation import Engine
 from fxhost_runner.testhost.child.shelf import ABSENT, Shelf, Unit, lineage
 from fxhost_runner.testhost.freshness import is_installed, is_own, namespace_of
-from fxhost_runner.testhost.messages import Changes, Unfit, Warm, Warmed
+from fxhost_runner.testhost.messages import Changes, Lesson, Spoiled, Warm, Warmed
 
 _FORBIDDEN = {
     "socket.connect": "it connects to something at import",
@@ -34,11 +34,11 @@ class _Refused(BaseException):
 
 
 class Preloader:
-    """Fills a shelf. Once it has answered `Unfit`, the process is tainted and must be replaced."""
+    """Fills a shelf. Once it has answered `Spoiled`, the process must be replaced."""
 
     def __init__(self, engine: Engine, shelf: Shelf, started: int) -> None:
         self._shelf = shelf
-        self._banned: frozenset[str] = frozenset()
+        self._banned: set[str] = set()
         self._files: set[str] = set()
         self._objections: list[str] = []
         self._drew_entropy = False
@@ -51,23 +51,33 @@ class Preloader:
         sys.addaudithook(self._audit)
         shelf.install()
 
-    def preload(self, warm: Warm) -> Warmed | Unfit:
-        self._banned = warm.banned
+    def preload(self, warm: Warm) -> Warmed | Spoiled:
+        """Import a lesson. A spoiled process carries on, so that the next knows all to avoid."""
+        self._banned, inner = set(warm.banned), set(warm.inner)
+        units, unfit = self._shelf.units, {}
         self._snapshots.update({name: dict(namespace_of(m)) for name, m in sys.modules.items()})
-        for name, changes in warm.lesson.items():
+        for name, circumstances in warm.lesson.items():
             for part in lineage(name):
-                if part in warm.banned:
+                if part not in self._banned and (part in sys.modules or part in units):
+                    continue
+                if part in self._banned or part in inner:
                     break
-                if part not in sys.modules and part not in self._shelf.units:
-                    self._import(part, warm.lesson.get(part, changes))
+                reached = self._import(part, warm.lesson.get(part, circumstances).changes)
+                inner |= _entered_amiss(part, reached, warm.lesson)
+                if self._objections and part not in inner:
+                    unfit[part] = self._objections[0]
+                    self._banned.add(part)
                 if self._objections:
-                    return Unfit(part, self._objections[0])
-        units = self._shelf.units
+                    break
+        if unfit or inner != warm.inner:
+            return Spoiled(unfit, frozenset(inner))
         variables = frozenset(name for unit in set(units.values()) for name in unit.variables)
         return Warmed(len(units), self._stamps, variables)
 
-    def _import(self, name: str, changes: Changes) -> None:
+    def _import(self, name: str, changes: Changes) -> set[str]:
+        """Shelve a module unless there are objections. Return all that it tried to load."""
         started, visible = time.time_ns(), set(sys.modules)
+        self._objections = []
         with _environment(changes):
             unit = Unit(name)
             with self._watching(unit):
@@ -75,11 +85,9 @@ class Preloader:
                     __import__(name)
                 except BaseException as error:
                     self._objections.append(f"it cannot be imported on its own: {error!r}")
-        if self._objections:
-            return
-        known = self._shelf.units
+        known, reached = self._shelf.units, unit.missed
         unit.modules = {n: m for n, m in sys.modules.items() if n not in visible and n not in known}
-        unit.missed = {name for name in unit.missed if "." not in name} - sys.modules.keys()
+        unit.missed = {name for name in reached if "." not in name} - sys.modules.keys()
         sources = freshness.sources_of(unit.modules.values())
         unit.is_native = any(path.endswith(tuple(EXTENSION_SUFFIXES)) for path in sources)
         self._judge(unit)
@@ -89,7 +97,9 @@ class Preloader:
         unit.hide()
         for shown in reversed(dict.fromkeys(known[n] for n in sys.modules if n in known)):
             shown.hide()
-        known.update(dict.fromkeys(unit.modules, unit))
+        if not self._objections:
+            known.update(dict.fromkeys(unit.modules, unit))
+        return reached
 
     @contextmanager
     def _watching(self, unit: Unit) -> Iterator[None]:
@@ -215,6 +225,16 @@ class Preloader:
         path = os.path.abspath(os.fsdecode(file))
         if ".pyc" not in path and not path.startswith(("/dev/", "/proc/", "/sys/")):
             self._files.add(path)
+
+
+def _entered_amiss(name: str, reached: set[str], lesson: Lesson) -> set[str]:
+    """Return the inside of a cycle, if importing `name` reached a module that had imported it."""
+    inner = {
+        module
+        for module in reached & lesson.keys()
+        if not reached.isdisjoint(lesson[module].within)
+    }
+    return inner if name in inner else set()
 
 
 def _home(value: Any) -> str | None:

@@ -15,7 +15,7 @@ from types import ModuleType
 from typing import Any, NoReturn, SupportsIndex
 
 from fxhost_runner.testhost.freshness import is_installed, is_own, namespace_of
-from fxhost_runner.testhost.messages import SHELL_VARIABLES, Changes, Lesson, Unfit
+from fxhost_runner.testhost.messages import SHELL_VARIABLES, Changes, Circumstances, Lesson, Unfit
 
 ABSENT: Any = object()
 _listdir = os.listdir  # A test may mock the original.
@@ -108,7 +108,13 @@ class Shelf:
                 map(done.__getitem__, {name, *packages.intersection(lineage(name))})
             )
         )
-        return {name: self._seen[name] for name in names}
+        within = _nesting([name for name in self._seen if name in done], done)
+        # The likes of `_asyncio` are the inside of the module that imports them.
+        return {
+            name: Circumstances(self._seen[name], within[name])
+            for name in names
+            if not (within[name] and name.startswith("_") and name in sys.stdlib_module_names)
+        }
 
     def find_spec(
         self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
@@ -123,6 +129,7 @@ class Shelf:
         if self.importing:
             self.importing.missed.add(name)
         elif not unit:
+            self._seen.pop(name, None)  # They are kept in the order in which they began.
             self._seen[name] = self._changes
         return None
 
@@ -180,6 +187,8 @@ class Shelf:
         added = [finder for finder in sys.meta_path if finder not in self._finders]
         # The engine's own hook has been at work in the warm parent too, and is slow to ask.
         novel = [finder for finder in added if type(finder) not in map(type, self._finders)]
+        if is_own(unit.name) or unit.name.partition(".")[0] in sys.stdlib_module_names:
+            added = novel
         for name in unit.modules if novel else unit.modules.keys() & {unit.name}:
             namespace = namespace_of(unit.modules[name])
             if not isinstance(real := namespace.get("__spec__"), ModuleSpec) or real.name != name:
@@ -218,6 +227,17 @@ def lineage(name: str) -> list[str]:
     return [".".join(parts[: count + 1]) for count in range(len(parts))]
 
 
+def _nesting(begun: list[str], done: dict[str, int]) -> dict[str, tuple[str, ...]]:
+    """Return for each import those that began before it and were done after it."""
+    within, under_way = {}, list[str]()
+    for name in begun:
+        while under_way and done[under_way[-1]] < done[name]:
+            under_way.pop()
+        within[name] = tuple(under_way)
+        under_way.append(name)
+    return within
+
+
 def _may_preload(name: str) -> bool:
     spec = namespace_of(sys.modules[name]).get("__spec__")
     if not isinstance(spec, ModuleSpec) or not spec.has_location or spec.name != name:
@@ -236,7 +256,8 @@ def _differing(one: dict[str, str], other: dict[str, str]) -> list[str]:
 
 def _objections(unit: Unit, environment: dict[str, str], project: set[str]) -> Iterator[str]:
     """Yield each way in which a real import, now, could differ from the preloaded one."""
-    for name in _differing(environment, unit.environment):
+    may_care = unit.variables or unit.saw_all_variables or unit.is_native
+    for name in _differing(environment, unit.environment) if may_care else ():
         is_read = unit.saw_all_variables or name in unit.variables
         if is_read or (unit.is_native and name.startswith(_READ_NATIVELY)):
             yield f"it reads {name} at import, which the project changes"
