@@ -1,7 +1,6 @@
 """Listing and running a large suite, beside the engine's own command."""
 
 import os
-import shutil
 import subprocess
 import sys
 import time
@@ -39,7 +38,7 @@ def test_case(n):
 def write_project(root: Path, engine: str, modules: list[str]) -> Path:
     (root / "tests").mkdir(parents=True)
     (root / "testconfig.toml").write_text(f'testing_framework = "{engine}"\n')
-    (root / "pytest.ini").write_text("[pytest]\nasyncio_default_fixture_loop_scope = function\n")
+    (root / "pytest.ini").write_text("[pytest]\n")
     (root / "tests" / "__init__.py").touch()
     for number, text in enumerate(modules):
         (root / "tests" / f"test_{number}.py").write_text(text)
@@ -52,15 +51,12 @@ def write_suite(folder: Path, engine: str, files: int, tests: int) -> Path:
     return write_project(folder / f"{engine}-{files * tests}", engine, [module] * files)
 
 
-def command(
-    root: Path, *args: str, cold: bool = False, resident: bool = False
-) -> Callable[[], None]:
+def command(root: Path, *args: str, resident: bool = False) -> Callable[[], None]:
     """Return a call of `python -m`. Unless it is `resident`, it pays for its own test host."""
-    env = {**os.environ, **({} if resident else {"CI": "true"})}
+    # Whatever plugins are installed would slow each side alike.
+    env = {**os.environ, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "CI": str(not resident)}
 
     def call() -> None:
-        if cold:
-            shutil.rmtree(root / "tests" / "__pycache__", ignore_errors=True)
         subprocess.run(
             [sys.executable, "-m", *args], cwd=root, env=env, capture_output=True, check=True
         )
@@ -72,10 +68,11 @@ def rows(folder: Path) -> Iterator[Row]:
     large = {engine: write_suite(folder, engine, files=250, tests=20) for engine in HEADS}
     root = large["pytest"]
     listing, collecting = ("fxhost", "--list-tests", "json"), ("pytest", "--collect-only", "-q")
-    for caches, rounds, target in (("cold", 1, 2), ("warm", 3, 1 / 1.1)):
-        calls = [command(root, *args, cold=caches == "cold") for args in (listing, collecting)]
-        ours, theirs = race(*calls, rounds=rounds)
-        yield Row(f"List 5,000 tests, {caches} caches", ours, " ".join(collecting), theirs, target)
+    calls, peer = [command(root, *args) for args in (listing, collecting)], " ".join(collecting)
+    ours, theirs = map(once, calls)  # Neither reads the bytecode that the other writes.
+    yield Row("List 5,000 tests, cold caches", ours, peer, theirs, 2)
+    ours, theirs = race(*calls, rounds=3)
+    yield Row("List 5,000 tests, warm caches", ours, peer, theirs, 1 / 1.1)
 
     with hosts_stopped(root):
         resident, launching, theirs = race(
@@ -103,7 +100,8 @@ def rows(folder: Path) -> Iterator[Row]:
 def one_uid(engine: str, large: Path, small: Path) -> Row:
     args = ("fxhost", "--filter-uid", UIDS[engine])
     with hosts_stopped(large, small):
-        ours, theirs = race(*(command(root, *args, resident=True) for root in (large, small)))
+        calls = [command(root, *args, resident=True) for root in (large, small)]
+        ours, theirs = race(*calls, rounds=5)
     return Row(f"One {engine} uid among 5,000 tests", ours, "one among 10", theirs, 1 / 1.2)
 
 

@@ -79,10 +79,10 @@ class Project:
             (self.root / f"tests/test_{number}.py").write_text(tests)
 
 
-def medians(*contestants: Callable[[], float], rounds: int = 5) -> list[float]:
-    """As `race`, for contestants that time themselves. Two rounds are for warming up."""
-    times = [[contestant() for contestant in contestants] for _ in range(rounds + 2)]
-    return [sorted(taken)[rounds // 2] for taken in zip(*times[2:], strict=True)]
+def medians(*contestants: Callable[[], float], rounds: int = 5, warm_ups: int = 2) -> list[float]:
+    """As `race`, for contestants that time themselves."""
+    times = [[contestant() for contestant in contestants] for _ in range(warm_ups + rounds)]
+    return [sorted(taken)[rounds // 2] for taken in zip(*times[warm_ups:], strict=True)]
 
 
 def rows(folder: Path) -> Iterator[Row]:
@@ -121,7 +121,7 @@ def edits(folder: Path) -> Iterator[Row]:
         ours.run(*FXHOST, "--stop-host")
         return taken
 
-    first, theirs = medians(launching, cold)
+    first, theirs = medians(launching, cold, rounds=3, warm_ups=1)
     yield Row("The first run, which launches the host", first, "cold pytest", theirs, 1 / 1.4)
 
 
@@ -157,7 +157,7 @@ def suites(folder: Path) -> Iterator[Row]:
     many.add_tests(100, 20)
     spread = many.rerun(*FXHOST, "--workers", "2", think=0)
     xdist = many.rerun(*PYTEST, "-p", "xdist.plugin", "-n", "2", think=0)
-    ours, theirs = medians(spread, xdist, rounds=3)
+    ours, theirs = medians(spread, xdist, rounds=3, warm_ups=1)
     yield Row("2,000 short tests, --workers 2", ours, "pytest -n 2", theirs, 1.5)
     for project in (small, large, many):
         project.run(*FXHOST, "--stop-host")
