@@ -67,3 +67,9 @@ def test_a_caller_without_the_secret_is_refused(monkeypatch, tmp_path):
             Client(server.endpoint._replace(secret="guess")).hello(records.Greeting(PROTOCOL))
     finally:
         server.close()
+
+
+def test_a_run_works_where_protobuf_needs_the_modules_that_we_defer(resident):
+    resident.env["PROTOCOL_BUFFERS_PYTHON_IMPLEMENTATION"] = "python"
+    resident.write({"test_it.py": "def test_it(): pass"})
+    assert "succeeded: 1" in resident.passes()
