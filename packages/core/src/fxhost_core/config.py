@@ -6,9 +6,9 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from fxhost_core.config_file import nearest_config_file
 from fxhost_core.errors import ConfigError, suggest
 
-FILE_NAME = "testconfig.toml"
 MAX_CHARACTERS = 1_000_000
 MAX_DAYS = 20
 """The longest duration. Operating systems cannot wait much longer in one call."""
@@ -59,10 +59,8 @@ class Config(NamedTuple):
 
 def find_config(start: Path) -> Config:
     """Read the nearest `testconfig.toml` at or above `start`. With none, `start` is the root."""
-    for folder in (start, *start.parents):
-        if os.path.isfile(file := folder / FILE_NAME):
-            return read_config(file)
-    return Config(root=start)
+    file = nearest_config_file(start)
+    return read_config(file) if file else Config(root=start)
 
 
 def read_config(file: Path) -> Config:

@@ -1,14 +1,18 @@
 """The project whose tests are running, and what its `[app]` table does before they are imported."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from fxhost_core.config import Config, find_config
-from fxhost_core.errors import FxhostError
+if TYPE_CHECKING:
+    from fxhost_core.config import Config
 
-_config: Config | None = None
+_config: Config | Path | None = None
+"""The configuration or, for a project that has none, its root."""
 
 _collected_under = dict(os.environ)
 _collected_modules: frozenset[str] | None = None
@@ -17,7 +21,10 @@ _collected_modules: frozenset[str] | None = None
 def current_config() -> Config:
     """Return the configuration that the test engine began with, else the nearest one."""
     from fxhost._isolation.stage import tests_directory
+    from fxhost_core.config import Config, find_config
 
+    if isinstance(_config, Path):
+        return Config(root=_config)
     return _config or find_config(Path(tests_directory()))
 
 
@@ -25,15 +32,15 @@ def is_prepared() -> bool:
     return _config is not None
 
 
-def prepare(config: Config | None) -> None:
+def prepare(config: Config | Path | None) -> None:
     """Adopt a configuration. With `[app]`, make the app importable, with its settings in force.
 
     `None` undoes it.
     """
     global _config
-    if config and config.app:
+    if config and not isinstance(config, Path) and config.app:
         _export(config)
-    elif _config and _config.app:
+    elif getattr(_config, "app", None):
         from fxhost._isolation.stage import set_backdrop
 
         set_backdrop(None)
@@ -57,6 +64,7 @@ def collected_under(modules: Iterable[str]) -> Mapping[str, str] | None:
 def explain_missing_module(name: str) -> str | None:
     """Return the fix, if a test module failed to import what is in the app's folder."""
     from fxhost._app.folder import has_module, locate_app
+    from fxhost_core.errors import FxhostError
 
     with suppress(FxhostError):
         if has_module(folder := locate_app(current_config()), name):

@@ -24,8 +24,7 @@ __tracebackhide__ = True
 def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
     _spare_from_rewriting(early_config)
     from fxhost import _project
-    from fxhost_core.config import find_config
-    from fxhost_core.errors import FxhostError
+    from fxhost_core.config_file import nearest_config_file
 
     if _project.is_prepared():
         return
@@ -34,12 +33,17 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
         here / path.partition("::")[0] for path in early_config.known_args_namespace.file_or_dir
     ]
     start = next((path.resolve() for path in named if os.path.exists(path)), here)
-    try:
-        config = find_config(start)
-        _project.prepare(config if config.file else find_config(here))
-    except FxhostError as error:
-        raise pytest.UsageError(str(error)) from None
     early_config.add_cleanup(lambda: _project.prepare(None))
+    if file := nearest_config_file(start) or nearest_config_file(here):
+        from fxhost_core.config import read_config
+        from fxhost_core.errors import FxhostError
+
+        try:
+            _project.prepare(read_config(file))
+        except FxhostError as error:
+            raise pytest.UsageError(str(error)) from None
+    else:
+        _project.prepare(here)
 
 
 def _spare_from_rewriting(config: pytest.Config) -> None:
