@@ -7,12 +7,11 @@ import argparse
 import os
 import pkgutil
 import sys
-import tempfile
-from importlib import import_module
-from pathlib import Path
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 
 from benchmarks import suites
-from benchmarks.harness import Row
+from benchmarks.harness import Row, measure
 
 
 def show_time(seconds: float) -> str:
@@ -44,8 +43,9 @@ def main() -> None:
 
     print("| What | fxhost | Beside | Its time | Ratio | Target |\n|---|--:|---|--:|--:|--:|")
     for name in chosen:
-        with tempfile.TemporaryDirectory() as folder:
-            for row in import_module(f"{suites.__name__}.{name}").rows(Path(folder)):
+        # A process for each, so that one suite's heap does not slow the next one's collections.
+        with ProcessPoolExecutor(1, get_context("spawn")) as process:
+            for row in process.submit(measure, f"{suites.__name__}.{name}").result():
                 print(show_row(row), flush=True)
 
 

@@ -1,8 +1,11 @@
 """What every benchmark shares: timing two things in turn, and the row that reports them."""
 
 import statistics
+import tempfile
 import time
 from collections.abc import Callable
+from importlib import import_module
+from pathlib import Path
 from typing import NamedTuple
 
 
@@ -34,3 +37,8 @@ def race(*contestants: Callable[[], object], rounds: int = 9, calls: int = 1) ->
                 contestant()
             taken.append((time.perf_counter() - start) / calls)
     return [statistics.median(taken[1:]) for taken in times]
+
+
+def measure(suite: str) -> list[Row]:
+    with tempfile.TemporaryDirectory() as folder:
+        return list(import_module(suite).rows(Path(folder)))
