@@ -324,7 +324,7 @@ def test_hosts_in_a_row_leave_nothing_behind(tmp_path, hosts, fresh):
         gc.collect()
         return sys.getallocatedblocks(), threading.active_count(), process.num_fds()
 
-    before, after = use(20), use(hosts)
+    before, after = use(150), use(hosts)  # First fill caches, such as the 128 of `typing`.
     assert after[0] - before[0] < 20_000  # One host is some 500 blocks, and a fresh one 5,000.
     assert after[1] <= before[1]
     assert after[2] <= before[2]

@@ -42,6 +42,7 @@ class Recorder(_XMLTestResult):  # type: ignore[misc]
         self._interrupted = False
         self._stdout_data = self._stderr_data = ""
         self._leaf: Leaf | None = None
+        self._latest: object = None
         self._began = 0.0
         self._test_started = self._held = False
         self._parts: list[Result] = []
@@ -111,7 +112,7 @@ class Recorder(_XMLTestResult):  # type: ignore[misc]
         if not self._held and (leaf := self._leaves.get(id(test))) and leaf.uid in self._unstarted:
             self.begin(leaf)
             self._held = False
-        self._test_started = True
+        self._test_started, self._latest = True, test
         if self._writes_xml:
             super().startTest(test)
         else:  # Spare reading each test's source, which is for the report.
@@ -128,6 +129,8 @@ class Recorder(_XMLTestResult):  # type: ignore[misc]
         if isinstance(test, unittest.case._SubTest):  # type: ignore[attr-defined]
             self._skipped_subtests.append(part)
         else:
+            if not (_is_fixture(test) or test is self._latest):
+                self.startTest(test)  # Python 3.12.1 does not start a test marked as skipped.
             self._add(test, part)
         super().addSkip(test, reason)
 
