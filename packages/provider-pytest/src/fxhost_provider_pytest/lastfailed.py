@@ -10,7 +10,7 @@ _KEY = "cache/lastfailed"
 
 
 class LastFailed:
-    """Saves what this session has changed. pytest would overwrite what the others have saved."""
+    """Saves what one pytest run has changed. pytest would overwrite what the others have saved."""
 
     def __init__(self, plugin: Any, unfinished: Collection[str]) -> None:
         """`unfinished` is a live view of the node ids that have started and have no result."""
