@@ -16,6 +16,7 @@ from fxhost._durable.errors import AlreadyFinished, BadRequest, NotFound, WrongS
 from fxhost._durable.events import Event, Kind, Status
 from fxhost._durable.instance import Instance
 from fxhost._durable.rewind import rewind
+from fxhost._ids import new_guid
 
 __tracebackhide__ = True
 
@@ -133,7 +134,7 @@ class Management:
     def signal(self, entity_id: str, name: str, data: str | None, due: datetime | None) -> None:
         self.engine.catalog.find(Role.ENTITY, split_entity_id(entity_id)[0])
         signal = Event(Kind.SIGNAL, self._clock.now, -1, name, data, entity_id, due)
-        self.engine.entities.send(replace(signal, token=str(uuid.uuid4())))
+        self.engine.entities.send(replace(signal, token=new_guid()))
 
     def find(self, instance_id: str) -> Instance:
         try:

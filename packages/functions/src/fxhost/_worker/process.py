@@ -5,7 +5,6 @@ import logging
 import subprocess
 import sys
 import threading
-import uuid
 from collections.abc import Mapping
 from contextlib import suppress
 from queue import Empty, SimpleQueue
@@ -15,6 +14,7 @@ import grpc
 from fxhost import _rpc as rpc
 from fxhost._app.app import App
 from fxhost._errors import FxhostError, RemoteError, WorkerError
+from fxhost._ids import new_guid
 from fxhost._threads import Promise, spawn
 from fxhost._worker.channel import LogSink, Reply, failed, timed_out
 from fxhost._worker.handshake import Folders, Index, handshake
@@ -91,7 +91,7 @@ class _Process:
         )
         spawn(lambda: self._end(f"ended with exit code {self._child.wait()}"))
         orders = {
-            "id": str(uuid.uuid4()),
+            "id": new_guid(),
             "address": self._listener.address,
             "script": str(app.script),
             "allow_hosts": app.allow_hosts,

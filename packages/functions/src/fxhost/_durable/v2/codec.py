@@ -17,7 +17,7 @@ from fxhost._durable.codec import Callee, Decision, Outcome, encode_past
 from fxhost._durable.events import UNSEEN, Event, Failure, Kind, Status
 from fxhost._durable.instance import Instance
 from fxhost._durable.v2.shim import Note
-from fxhost._errors import RemoteError
+from fxhost._errors import RemoteError, sendable
 
 Fields = dict[str, Any]
 
@@ -120,8 +120,8 @@ def failure_details(failure: Failure | None) -> Fields | None:
         return None
     return {
         "errorType": failure.type,
-        "errorMessage": _storable(failure.message),
-        "stackTrace": boxed(_storable(failure.stack)),
+        "errorMessage": sendable(failure.message),
+        "stackTrace": boxed(sendable(failure.stack)),
         "innerFailure": failure_details(failure.origin and failure.root),
     }
 
@@ -198,10 +198,6 @@ def _request(**fields: Any) -> bytes:
     return bytes(pb.OrchestratorRequest(**fields).SerializeToString())
 
 
-def _storable(text: str) -> str:
-    return text.encode(errors="backslashreplace").decode()
-
-
 def _command(action: Any, now: datetime) -> Event:
     which, id_ = action.WhichOneof("orchestratorActionType"), action.id
     body = getattr(action, which)
@@ -268,6 +264,6 @@ def _origin(details: Any, history: Sequence[Event]) -> Failure | None:
         if (failure := event.failure) and (command := event.command):
             subject = command.target if command.kind is Kind.CALL else f"task #{command.id} failed"
             message = details.errorMessage
-            if subject in message and message.endswith(_storable(failure.message)):
+            if subject in message and message.endswith(sendable(failure.message)):
                 return failure
     return None
