@@ -17,7 +17,6 @@ from fxhost._http.keys import Keys, auth_level
 from fxhost._http.request import Incoming
 from fxhost._http.response import respond, response_of
 from fxhost._http.routes import route_table
-from fxhost._http.template import parse_template
 from fxhost._ids import new_guid
 from fxhost._invoke.invocation import Invocation
 from fxhost._services import Services
@@ -145,9 +144,8 @@ class Gateway:
     def _invoke(
         self, function: Function, values: dict[str, str], incoming: Incoming, raise_errors: bool
     ) -> httpx2.Response:
-        names = [parameter.name for parameter in parse_template(str(function.route)).parameters]
         if self._exchanges is not None:
-            return self._stream(self._exchanges, function, values, names, incoming, raise_errors)
+            return self._stream(self._exchanges, function, values, incoming, raise_errors)
         body = incoming.request.read()
         if body and "content-length" not in incoming.headers:
             body = b""
@@ -157,7 +155,9 @@ class Gateway:
                 function.file,
                 function.line,
             )
-        invocation = self._services.pipeline.run(function, incoming.delivery(values, names, body))
+        invocation = self._services.pipeline.run(
+            function, incoming.delivery(function, values, body)
+        )
         if invocation.succeeded:
             try:
                 return response_of(function, invocation)
@@ -171,12 +171,11 @@ class Gateway:
         exchanges: Exchanges,
         function: Function,
         values: dict[str, str],
-        names: list[str],
         incoming: Incoming,
         raise_errors: bool,
     ) -> httpx2.Response:
         invocation_id = new_guid()
-        delivery = incoming.delivery(values, names, b"")._replace(
+        delivery = incoming.delivery(function, values, b"")._replace(
             data=rpc.TypedData(http=rpc.RpcHttp(params=values)), invocation_id=invocation_id
         )
         exchange = exchanges[invocation_id] = Exchange(incoming, invocation_id, raise_errors)

@@ -7,6 +7,8 @@ from urllib.parse import parse_qsl, unquote
 import httpx2
 
 from fxhost import _rpc as rpc
+from fxhost._app.functions import Function
+from fxhost._http.template import parse_template
 from fxhost._invoke.invocation import Delivery
 from fxhost._invoke.values import json_overlay
 
@@ -32,8 +34,10 @@ class Incoming:
             return self.headers["x-functions-key"].partition(",")[0]
         return next((value for name, value in self.query if name.lower() == "code"), None)
 
-    def delivery(self, route_values: Mapping[str, str], names: list[str], body: bytes) -> Delivery:
-        """Return what the function is called with. `names` are all the route's parameters."""
+    def delivery(
+        self, function: Function, route_values: Mapping[str, str], body: bytes
+    ) -> Delivery:
+        """Return what the function is called with."""
         data = rpc.TypedData()
         http = data.http
         http.method = self.method
@@ -47,17 +51,18 @@ class Incoming:
             http.body.bytes = body
         return Delivery(
             data,
-            binding_data=lambda: self._binding_data(
-                dict.fromkeys(names, "") | {**route_values}, body
-            ),
+            binding_data=lambda: self._binding_data(function, route_values, body),
             trace_parent=self.headers.get("traceparent", ""),
             trace_state=self.headers.get("tracestate", ""),
         )
 
-    def _binding_data(self, route_values: Mapping[str, str], body: bytes) -> dict[str, object]:
+    def _binding_data(
+        self, function: Function, route_values: Mapping[str, str], body: bytes
+    ) -> dict[str, object]:
         pairs = list(json_overlay(body.decode("utf-8-sig", errors="replace")).items())
         pairs += [pair for pair in self.query if pair[0].lower() != "code"]
-        pairs += route_values.items()
+        parameters = parse_template(str(function.route)).parameters
+        pairs += [(name, route_values.get(name, "")) for name, *_ in parameters]
         whole = [("Query", dict(self.query)), ("Headers", self.headers)]
         return dict({name.lower(): (name, value) for name, value in [*whole, *pairs]}.values())
 

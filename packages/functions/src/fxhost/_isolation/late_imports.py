@@ -25,22 +25,26 @@ def check_late_imports(app: App) -> None:
     if not above:
         return
     within = [entry for entry in sys.path if Path(entry).resolve().is_relative_to(app.folder)]
-    for module in loaded_modules(app.folder).values():
-        file = getattr(module, "__file__", None) or ""
-        if not (file.endswith(".py") and os.path.isfile(file)):
+    for name, place in _late_imports(app.folder).items():
+        if not PathFinder.find_spec(name, above) or PathFinder.find_spec(name, within):
             continue
-        if not _INDENTED_IMPORT.search(source := Path(file).read_bytes()):
-            continue
-        for name, line in _certain_imports(ast.parse(source)):
-            is_borrowed = PathFinder.find_spec(name, above) and not PathFinder.find_spec(
-                name, within
+        if subprocess.call([sys.executable, "-P", "-c", _IS_INSTALLED, name], env=app.environment):
+            raise AppLoadError(
+                f"{place}: Azure could not import {name!r}, which lies outside the app's folder. "
+                "Move it into that folder, or install it as a package."
             )
-            command = [sys.executable, "-P", "-c", _IS_INSTALLED, name]
-            if is_borrowed and subprocess.call(command, env=app.environment):
-                raise AppLoadError(
-                    f"{file}:{line}: Azure could not import {name!r}, which lies outside the "
-                    "app's folder. Move it into that folder, or install it as a package."
-                )
+
+
+def _late_imports(folder: Path) -> dict[str, str]:
+    """Return each name that the app's functions import, with the first place that does."""
+    places: dict[str, str] = {}
+    for module in loaded_modules(folder).values():
+        file = getattr(module, "__file__", None) or ""
+        is_source = file.endswith(".py") and os.path.isfile(file)
+        if is_source and _INDENTED_IMPORT.search(source := Path(file).read_bytes()):
+            for name, line in _certain_imports(ast.parse(source)):
+                places.setdefault(name, f"{file}:{line}")
+    return places
 
 
 def _certain_imports(node: ast.AST, *, in_function: bool = False) -> Iterator[tuple[str, int]]:
