@@ -5,10 +5,10 @@ import traceback
 from pprint import pformat
 from types import TracebackType
 
+from fxhost_core.installed import is_installed
 from fxhost_core.tree import Location
 
 _LONGEST_VALUE = 32_000
-_STANDARD_LIBRARY = os.path.dirname(traceback.__file__) + os.sep
 
 
 def summarize(error: BaseException) -> str:
@@ -39,16 +39,9 @@ def failing_line(trace: TracebackType | None, test_file: str | None) -> Location
     lines = [(frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(trace) if line]
     own = [entry for entry in lines if entry[0] == test_file]
     for file, line in reversed(own or lines):
-        if os.path.isabs(file) and (own or not _is_installed(file)):
+        if os.path.isabs(file) and (own or not is_installed(file)):
             return Location(file, line, line)
     return None
-
-
-def _is_installed(file: str) -> bool:
-    folders = file.split(os.sep)
-    return file.startswith(_STANDARD_LIBRARY) or bool(
-        {"site-packages", "dist-packages"} & {*folders}
-    )
 
 
 def show_values(expected: object, actual: object) -> tuple[str, str] | tuple[None, None]:
