@@ -1,7 +1,7 @@
 """The host's own endpoints under `/admin`."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
 import httpx2
 
@@ -10,7 +10,6 @@ from fxhost._app.functions import Function
 from fxhost._errors import FxhostError
 from fxhost._http.request import Incoming
 from fxhost._http.response import respond, respond_json
-from fxhost._invoke.invocation import Invocation
 from fxhost._services import Services
 
 __tracebackhide__ = True
@@ -30,15 +29,15 @@ class Admin:
         self._services = services
         self._is_warm = False
 
-    def handle(self, incoming: Incoming, report: Callable[[Invocation], object]) -> httpx2.Response:
-        """Answer an authorised request. Whatever it runs is passed to `report`."""
+    def handle(self, incoming: Incoming) -> httpx2.Response:
+        """Answer an authorised request."""
         match incoming.method, incoming.path.lower().strip("/").split("/")[1:]:
             case "GET" | "POST", ["host", "ping"]:
                 return respond(200)
             case "GET", ["host", "status"]:
                 return respond_json({"state": "Running"})
             case "GET" | "POST", ["warmup"]:
-                self._warm_up(report)
+                self._warm_up(incoming)
                 return respond(200)
             case "GET", ["functions"]:
                 return respond_json([_describe(f) for f in self._functions.values()])
@@ -47,12 +46,10 @@ class Admin:
             case "GET", ["functions", name, "status"] if name in {*self._functions, *self._errors}:
                 return respond_json({"errors": self._errors[name]} if name in self._errors else {})
             case "POST", ["functions", name] if name in self._functions:
-                return self._run(self._functions[name], incoming, report)
+                return self._run(self._functions[name], incoming)
         return respond(404, why="The host has no such function, or no such endpoint.")
 
-    def _run(
-        self, function: Function, incoming: Incoming, report: Callable[[Invocation], object]
-    ) -> httpx2.Response:
+    def _run(self, function: Function, incoming: Incoming) -> httpx2.Response:
         usage = 'Send a JSON object such as {"input": "text"}.'
         if not re.search(r"[/+]json\b", incoming.headers.get("content-type", "")):
             return respond(415, why=usage)
@@ -63,14 +60,14 @@ class Admin:
         text = next((value for name, value in fields if name.lower() == "input"), None)
         if isinstance(text, dict | list):
             return respond(400, why=usage)
-        report(self._services.run_by_admin(function, None if text is None else str(text)))
+        incoming.report(self._services.run_by_admin(function, None if text is None else str(text)))
         return respond(202)
 
-    def _warm_up(self, report: Callable[[Invocation], object]) -> None:
+    def _warm_up(self, incoming: Incoming) -> None:
         was_warm, self._is_warm = self._is_warm, True
         for function in () if was_warm else self._functions.values():
             if function.trigger.kind == "warmuptrigger" and not function.disabled:
-                report(self._services.invoke(function, None, {}, {}))
+                incoming.report(self._services.invoke(function, None, {}, {}))
 
 
 def _describe(function: Function) -> dict[str, object]:

@@ -22,7 +22,7 @@ _CHUNKS_AHEAD = 8
 class Exchange(httpx2.SyncByteStream):
     """One streamed request, and the body of its response."""
 
-    def __init__(self, incoming: Incoming, invocation_id: str, raise_errors: bool) -> None:
+    def __init__(self, incoming: Incoming, invocation_id: str) -> None:
         raw_path, _, query = incoming.target.partition("?")
         headers = incoming.headers | {"x-ms-invocation-id": invocation_id}
         self._scope = {
@@ -41,7 +41,7 @@ class Exchange(httpx2.SyncByteStream):
         }
         assert isinstance(incoming.request.stream, Iterable)
         self._request_body = iter(incoming.request.stream)
-        self._raise_errors = raise_errors
+        self._report = incoming.report
         self._events: SimpleQueue[dict[str, Any] | Invocation | BaseException] = SimpleQueue()
         self._room = threading.Semaphore(_CHUNKS_AHEAD)
         self._disconnected = threading.Event()
@@ -105,19 +105,37 @@ class Exchange(httpx2.SyncByteStream):
         self._ended = True
         if isinstance(event, BaseException):
             raise event
-        if event.error is not None and self._raise_errors:
-            raise event.error
+        self._report(event)
         if event.error is not None and has_begun:
             raise httpx2.RemoteProtocolError("The function failed part way through its response.")
         return None
 
 
-class Exchanges(dict[str, Exchange]):
-    """The streamed requests under way, by invocation id."""
+class Exchanges:
+    """The streamed requests under way, which the worker names by their invocations' ids."""
+
+    def __init__(self) -> None:
+        self._open: dict[str, Exchange] = {}
+
+    def begin(
+        self, incoming: Incoming, invocation_id: str, invoke: Callable[[], Invocation]
+    ) -> httpx2.Response:
+        def run() -> Invocation:
+            try:
+                return invoke()
+            finally:
+                del self._open[invocation_id]
+
+        exchange = self._open[invocation_id] = Exchange(incoming, invocation_id)
+        return exchange.begin(run)
 
     def services(self) -> dict[str, Service]:
         def service(method: Callable[..., object]) -> Service:
-            return lambda invocation_id, *arguments: method(self[invocation_id], *arguments)
+            return lambda invocation_id, *arguments: method(self._open[invocation_id], *arguments)
 
         methods = Exchange.scope, Exchange.receive, Exchange.send, Exchange.disconnect
         return {f"http.{method.__name__}": service(method) for method in methods}
+
+    def close(self) -> None:
+        for exchange in list(self._open.values()):
+            exchange.end_with_host()

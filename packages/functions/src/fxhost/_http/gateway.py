@@ -2,23 +2,22 @@
 
 from collections import deque
 from collections.abc import Mapping
-from functools import cached_property, partial
+from functools import cached_property
 
 import httpx2
 
-from fxhost import _rpc as rpc
 from fxhost._app.app import App
 from fxhost._app.functions import Function
-from fxhost._errors import BindingError, FxhostError, warn
+from fxhost._errors import FxhostError
 from fxhost._http.admin import NEEDS_NO_KEY, Admin
 from fxhost._http.cors import cors_headers, is_preflight
-from fxhost._http.exchange import Exchange, Exchanges
+from fxhost._http.exchange import Exchanges
 from fxhost._http.keys import Keys, auth_level
 from fxhost._http.request import Incoming
-from fxhost._http.response import respond, response_of
+from fxhost._http.response import respond
 from fxhost._http.routes import route_table
-from fxhost._ids import new_guid
-from fxhost._invoke.invocation import Invocation
+from fxhost._http.throttle import Throttle
+from fxhost._http.trigger import HttpTrigger
 from fxhost._services import Services
 
 __tracebackhide__ = True
@@ -49,16 +48,17 @@ class Gateway:
         self._custom_headers = app.settings.options("extensions.http.customHeaders")
         limit = app.settings.get("FUNCTIONS_REQUEST_BODY_SIZE_LIMIT") or ""
         self._largest_body = int(limit) if limit.isdecimal() else _LARGEST_BODY
-        self._exchanges = Exchanges() if streams else None
-        if self._exchanges is not None:
-            services.uplink.update(self._exchanges.services())
+        exchanges = Exchanges() if streams else None
+        if exchanges:
+            services.uplink.update(exchanges.services())
+        self._trigger = HttpTrigger(services.pipeline, Throttle.of(app.settings), exchanges)
 
     def handle(
         self, request: httpx2.Request, *, raise_errors: bool, supply_key: bool
     ) -> httpx2.Response:
         """Answer a request. With `supply_key`, one without a key gets the weakest that will do."""
-        incoming = Incoming(request)
-        response = self._refuse(incoming) or self._dispatch(incoming, raise_errors, supply_key)
+        incoming = Incoming(request, raise_errors=raise_errors, supply_key=supply_key)
+        response = self._refuse(incoming) or self._dispatch(incoming)
         if why := response.extensions.get("fxhost"):
             self.refusals.append(f"{incoming.method} {incoming.path} {response.status_code}: {why}")
         if self._custom_headers or self._app.cors:
@@ -70,8 +70,7 @@ class Gateway:
         return response
 
     def close(self) -> None:
-        for exchange in list((self._exchanges or {}).values()):
-            exchange.end_with_host()
+        self._trigger.close()
 
     def _refuse(self, incoming: Incoming) -> httpx2.Response | None:
         """Answer what never gets as far as routing."""
@@ -86,33 +85,29 @@ class Gateway:
             return respond(413, why="The body is over FUNCTIONS_REQUEST_BODY_SIZE_LIMIT.")
         return respond(204) if self._app.cors and is_preflight(self._app, incoming) else None
 
-    def _dispatch(
-        self, incoming: Incoming, raise_errors: bool, supply_key: bool
-    ) -> httpx2.Response:
+    def _dispatch(self, incoming: Incoming) -> httpx2.Response:
         path = incoming.path.lower()
         if path.startswith("/admin/"):
             level = "anonymous" if path.rstrip("/") in NEEDS_NO_KEY else "admin"
-            return self._challenge(incoming, level, supply_key) or self._admin.handle(
-                incoming, partial(_report, raise_errors)
-            )
+            return self._challenge(incoming, level) or self._admin.handle(incoming)
         if path.startswith("/runtime/webhooks/"):
-            return self._webhook(incoming, raise_errors, supply_key)
+            return self._webhook(incoming)
         if not (found := self.routes.find(incoming.method, incoming.path)):
             return self._no_route(incoming)
         function, route_values = found
-        if refusal := self._challenge(incoming, auth_level(function), supply_key, function):
+        if refusal := self._challenge(incoming, auth_level(function), function):
             return refusal
         if function.disabled and incoming.key != self._keys.master:
             return respond(404, why=f"The function {function.name!r} is disabled by a setting.")
-        return self._invoke(function, route_values, incoming, raise_errors)
+        return self._trigger.call(function, route_values, incoming)
 
     def _challenge(
-        self, incoming: Incoming, level: str, supply_key: bool, function: Function | None = None
+        self, incoming: Incoming, level: str, function: Function | None = None
     ) -> httpx2.Response | None:
         if level == "anonymous":
             return None
         key = incoming.key
-        if key is None and supply_key:
+        if key is None and incoming.supply_key:
             key = incoming.headers["x-functions-key"] = self._keys.weakest_for(level)
         if self._keys.admit(key, level):
             return None
@@ -124,13 +119,13 @@ class Gateway:
             "or ?code=, or make the function anonymous.",
         )
 
-    def _webhook(self, incoming: Incoming, raise_errors: bool, supply_key: bool) -> httpx2.Response:
+    def _webhook(self, incoming: Incoming) -> httpx2.Response:
         webhook = self._services.webhooks.get(incoming.path.lower().split("/")[3])
         if webhook is None:
             return respond(404, why="No binding of this app has that webhook.")
         incoming.request.read()
-        refusal = self._challenge(incoming, "system", supply_key)
-        return refusal or webhook(incoming.request, raise_errors)
+        refusal = self._challenge(incoming, "system")
+        return refusal or webhook(incoming.request, incoming.raise_errors)
 
     def _no_route(self, incoming: Incoming) -> httpx2.Response:
         if incoming.path != "/":
@@ -141,58 +136,6 @@ class Gateway:
         page = b"<!doctype html><title>Your function app is up and running</title>"
         return respond(200, page, [("content-type", "text/html")])
 
-    def _invoke(
-        self, function: Function, values: dict[str, str], incoming: Incoming, raise_errors: bool
-    ) -> httpx2.Response:
-        if self._exchanges is not None:
-            return self._stream(self._exchanges, function, values, incoming, raise_errors)
-        body = incoming.request.read()
-        if body and "content-length" not in incoming.headers:
-            body = b""
-            warn(
-                f"A chunked request reaches {function.name!r} with an empty body, as in Azure. "
-                "Send a Content-Length, or turn on HTTP streaming.",
-                function.file,
-                function.line,
-            )
-        invocation = self._services.pipeline.run(
-            function, incoming.delivery(function, values, body)
-        )
-        if invocation.succeeded:
-            try:
-                return response_of(function, invocation)
-            except BindingError as error:
-                invocation.error = error
-        _report(raise_errors, invocation)
-        return respond(500)
-
-    def _stream(
-        self,
-        exchanges: Exchanges,
-        function: Function,
-        values: dict[str, str],
-        incoming: Incoming,
-        raise_errors: bool,
-    ) -> httpx2.Response:
-        invocation_id = new_guid()
-        delivery = incoming.delivery(function, values, b"")._replace(
-            data=rpc.TypedData(http=rpc.RpcHttp(params=values)), invocation_id=invocation_id
-        )
-        exchange = exchanges[invocation_id] = Exchange(incoming, invocation_id, raise_errors)
-
-        def invoke() -> Invocation:
-            try:
-                return self._services.pipeline.run(function, delivery)
-            finally:
-                del exchanges[invocation_id]
-
-        return exchange.begin(invoke)
-
     @cached_property
     def _admin(self) -> Admin:
         return Admin(self._functions, self._load_errors, self._services)
-
-
-def _report(raise_errors: bool, invocation: Invocation) -> None:
-    if invocation.error is not None and raise_errors:
-        raise invocation.error

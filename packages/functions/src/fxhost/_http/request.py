@@ -9,22 +9,25 @@ import httpx2
 from fxhost import _rpc as rpc
 from fxhost._app.functions import Function
 from fxhost._http.template import parse_template
-from fxhost._invoke.invocation import Delivery
+from fxhost._invoke.invocation import Delivery, Invocation
 from fxhost._invoke.values import json_overlay
+
+__tracebackhide__ = True
 
 
 class Incoming:
-    """A request, taken apart once."""
+    """A request, taken apart once, with what its client asked of the host."""
 
-    def __init__(self, request: httpx2.Request) -> None:
+    def __init__(self, request: httpx2.Request, *, raise_errors: bool, supply_key: bool) -> None:
         self.request = request
+        self.raise_errors, self.supply_key = raise_errors, supply_key
         self.method = request.method
         self.target = request.url.raw_path.decode()
         raw_path, _, query = self.target.partition("?")
         self.path = _decode_path(raw_path) if "%" in raw_path else raw_path
         self.query = parse_qsl(query, keep_blank_values=True) if query else []
-        self.headers = dict(request.headers.items())
-        if len(self.headers) < len(pairs := request.headers.multi_items()):
+        self.headers = dict(pairs := request.headers.multi_items())
+        if len(self.headers) < len(pairs):
             self.headers = _joined(pairs)
 
     @property
@@ -33,6 +36,11 @@ class Incoming:
         if "x-functions-key" in self.headers:
             return self.headers["x-functions-key"].partition(",")[0]
         return next((value for name, value in self.query if name.lower() == "code"), None)
+
+    def report(self, invocation: Invocation) -> None:
+        """Raise a function's failure, unless the client wants what Azure would answer."""
+        if invocation.error is not None and self.raise_errors:
+            raise invocation.error
 
     def delivery(
         self, function: Function, route_values: Mapping[str, str], body: bytes
