@@ -39,7 +39,7 @@ def test_sources_of_settings_are_ranked(project, monkeypatch):
     write_app(project.root, ENV, {"local.settings.json": local})
     project.write({"testconfig.toml": '[app.settings]\nA = "config"\nB = "config"'})
     monkeypatch.chdir(project.root)
-    monkeypatch.setattr("fxhost._project._config", None)
+    monkeypatch.setattr("fxhost._startup.project._root", None)
     for name, value in {"A": "shell", "B": "shell", "C": "shell", "D": ""}.items():
         monkeypatch.setenv(name, value)
     with FunctionHost(settings={"A": "option", "F": None}) as host:
@@ -149,7 +149,7 @@ def test_settings_that_pydantic_quotes_in_part_are_hidden_too(start):
 @pytest.fixture
 def in_project(project, monkeypatch):
     monkeypatch.chdir(project.root)
-    monkeypatch.setattr("fxhost._project._config", None)
+    monkeypatch.setattr("fxhost._startup.project._root", None)
     return project
 
 

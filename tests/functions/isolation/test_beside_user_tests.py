@@ -392,7 +392,7 @@ def test_an_unrelated_run_loads_nothing_of_the_host(project):
 
         def test_it():
             assert not {"fxhost._host", "azure.functions", "httpx2", "grpc"} & set(sys.modules)
-            assert "@pytest_ar" not in vars(sys.modules["fxhost._project"])
+            assert "@pytest_ar" not in vars(sys.modules["fxhost._startup.project"])
     """
     # pytest marks the packages of an installed wheel like this, but not those of an editable one.
     plugin = "import pytest; pytest.register_assert_rewrite('fxhost')"

@@ -216,7 +216,7 @@ def test_an_import_hook_acts_on_every_preloaded_module(resident):
     resident.write(one_test("pass"))
     resident.passes()
     conftest = """
-        from fxhost._imports import when_imported
+        from fxhost._intercept import when_imported
 
         when_imported("lib.inner", lambda module: setattr(module, "GUARDED", True))
         """

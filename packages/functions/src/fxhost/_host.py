@@ -12,20 +12,17 @@ from typing import Any, Literal, Self
 
 import httpx2
 
-from fxhost import _startup
-from fxhost._app.app import App, read_app
-from fxhost._app.folder import locate_app
+from fxhost._app.app import App
 from fxhost._app.functions import Function
 from fxhost._errors import AppLoadError, FxhostError
 from fxhost._http.clients import Handler, in_thread, make_async_client, make_client
 from fxhost._http.keys import Keys
 from fxhost._invoke.invocation import Invocation
-from fxhost._isolation.stage import inherited_environment
-from fxhost._project import current_config
 from fxhost._sdk.connections import EMBEDDED
 from fxhost._services import Services
+from fxhost._startup import host as startup
+from fxhost._startup.project import find_app
 from fxhost._store_access import StoreAccess
-from fxhost_core.config import AppConfig
 from fxhost_core.errors import suggest
 
 __tracebackhide__ = True
@@ -83,18 +80,19 @@ class FunctionHost(StoreAccess):
         # Each of these changes what the app is given, which it may keep for the next host.
         if fresh is None and (settings or patches or storage != EMBEDDED or allow_hosts):
             fresh = True
-        self._options = _startup.Options(patches or {}, functions, fresh, strict, worker)
+        self._options = startup.Options(patches or {}, functions, fresh, strict, worker)
         if patches:
             self._require_memory_worker("patches")
-        self._path, self._now = app, now
+        self._now = now
         self._read_app = partial(
-            read_app,
+            find_app,
+            app,
             settings=settings,
             host_json=host_json,
             allow_hosts=allow_hosts,
             storage=storage,
         )
-        self._started: _startup.Running | None = None
+        self._started: startup.Running | None = None
         self._prepared: tuple[App, Services] | None = None
         self._undo = ExitStack()
         self.keys = Keys.generate()
@@ -107,7 +105,7 @@ class FunctionHost(StoreAccess):
         if self._started:
             raise FxhostError("A FunctionHost starts only once. Make another, or call reset().")
         try:
-            self._started = _startup.start(*self._prepare(), self._options, self.keys, self._undo)
+            self._started = startup.start(*self._prepare(), self._options, self.keys, self._undo)
         except BaseException as error:
             self._prepared = None
             self.close()
@@ -252,7 +250,7 @@ class FunctionHost(StoreAccess):
         return f"<FunctionHost {state}>"
 
     @property
-    def _running(self) -> _startup.Running:
+    def _running(self) -> startup.Running:
         if self._started is None:
             raise FxhostError("The host has not started. Use `with FunctionHost() as host:`.")
         return self._started
@@ -264,10 +262,8 @@ class FunctionHost(StoreAccess):
     def _prepare(self) -> tuple[App, Services]:
         """Read the app and make its stores, which a test may seed before the app is imported."""
         if self._prepared is None:
-            config = current_config()
-            folder = locate_app(config, self._path)
             try:
-                app = self._read_app(folder, inherited_environment(), config.app or AppConfig())
+                app = self._read_app()
             except FxhostError as error:
                 _conceal(error)
                 raise

@@ -2,7 +2,7 @@
 
 import sys
 import threading
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -11,7 +11,6 @@ from fxhost._app.folder import DEFAULT_SCRIPT
 from fxhost._app.settings import Settings, as_text, variable_name
 from fxhost._errors import AppLoadError
 from fxhost._guard import LOOPBACK, defuse
-from fxhost._sdk import storage_settings
 from fxhost_core.config import AppConfig
 
 
@@ -50,13 +49,17 @@ def read_app(
     folder: Path,
     inherited: Mapping[str, str],
     defaults: AppConfig,
+    storage_settings: Callable[[Mapping[str, str], str], Mapping[str, str]],
     *,
     settings: Mapping[str, object] | None = None,
     host_json: Mapping[str, object] | None = None,
     allow_hosts: str | Iterable[str] | None = None,
     storage: str = "embedded",
 ) -> App:
-    """Read an app's files, and lay the other sources of settings over them."""
+    """Read an app's files, and lay the other sources of settings over them.
+
+    `storage_settings` returns the changes that lead an environment's connections to `storage`.
+    """
     if allow_hosts is None:
         allow_hosts = LOOPBACK if defaults.allow_hosts is None else defaults.allow_hosts
     allowed = (allow_hosts,) if isinstance(allow_hosts, str) else tuple(allow_hosts)

@@ -4,8 +4,7 @@ from functools import partial
 from importlib import import_module
 from types import ModuleType
 
-from fxhost._imports import when_imported
-from fxhost._intercept import set_hook
+from fxhost._intercept import set_hook, when_imported
 
 ADDRESS = "http://durable.fxhost.invalid/"
 """What the client binding gives as the extension's address. Nothing ever connects to it."""

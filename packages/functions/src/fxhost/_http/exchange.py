@@ -11,7 +11,7 @@ import httpx2
 from fxhost._http.request import Incoming
 from fxhost._http.response import respond
 from fxhost._invoke.invocation import Invocation
-from fxhost._threads import spawn
+from fxhost._worker.threads import spawn
 from fxhost._worker.uplink import Service
 
 __tracebackhide__ = True

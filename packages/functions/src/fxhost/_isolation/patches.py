@@ -9,7 +9,7 @@ from typing import Any
 
 from fxhost._app.folder import has_module
 from fxhost._errors import AppLoadError
-from fxhost._imports import when_imported
+from fxhost._intercept import when_imported
 from fxhost._isolation.modules import FOLDERS_PACKAGE
 
 __tracebackhide__ = True

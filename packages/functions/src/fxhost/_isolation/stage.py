@@ -7,22 +7,23 @@ scene of its own, and the one on stage is that of the host which was last starte
 import atexit
 import os
 import threading
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack
+from contextvars import ContextVar
 from functools import partial
 
-from fxhost import _shims
 from fxhost._app.app import App
 from fxhost._errors import WorkerError
 from fxhost._guard import guarding
 from fxhost._isolation import environment
-from fxhost._worker import uplink
-from fxhost._worker.channel import running_invocation
 
 __tracebackhide__ = True
 
 Prop = Callable[[], AbstractContextManager[object]]
 """Changes something in the process, for as long as it is entered. It may be entered again."""
+
+running_invocation: ContextVar[str | None] = ContextVar("running_invocation", default=None)
+"""The id of the invocation that the calling code is part of."""
 
 _LONGEST_WAIT = 30.0
 
@@ -30,14 +31,12 @@ _LONGEST_WAIT = 30.0
 class Scene:
     """What one host puts into the process. Enter it while the app's code runs."""
 
-    def __init__(self, app: App, services: Mapping[str, uplink.Service], *props: Prop) -> None:
-        _shims.install()
+    def __init__(self, app: App, *props: Prop) -> None:
         self.app = app
         self.overlay = environment.Overlay(app.environment)
         self._props: list[Prop] = [
             partial(guarding, app.allow_hosts),
             self.overlay.applied,
-            partial(_linked, services),
             *props,
         ]
         self._in_place = ExitStack()
@@ -152,12 +151,3 @@ def sweep() -> None:
     """Remove what a test's own clean-up has brought back of a closed host."""
     scene = _stage.current or _stage.backdrop
     environment.sweep(scene.app.environment if scene else {})
-
-
-@contextmanager
-def _linked(services: Mapping[str, uplink.Service]) -> Iterator[None]:
-    earlier, uplink.services = uplink.services, services
-    try:
-        yield
-    finally:
-        uplink.services = earlier

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from fxhost._app.functions import Function
 from fxhost._errors import AppWarning
 from fxhost._host import FunctionHost
-from fxhost._project import prepare
+from fxhost._startup import project
 from fxhost_core.config import Config
 from fxhost_core.errors import ExitCode
 
@@ -30,12 +30,12 @@ _SOURCES = (
 
 
 def list_functions(config: Config, *, as_json: bool) -> ExitCode:
-    prepare(config)
+    project.prepare(config.root, config)
     with _diverted_output(), warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", AppWarning)
         with FunctionHost(strict=False) as host:
             functions, errors = host.functions, host.load_errors
-    prepare(None)
+    project.release()
     if as_json:
         described = [_describe(function) for function in functions.values()]
         problems = [{"name": name, "message": str(error)} for name, error in errors.items()]

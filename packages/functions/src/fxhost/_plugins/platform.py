@@ -24,9 +24,9 @@ def fxhost_commands() -> list[Command]:
 
 @hookimpl
 def fxhost_before_collection(config: Config) -> None:
-    from fxhost._project import prepare
+    from fxhost._startup.project import prepare
 
-    prepare(config)
+    prepare(config.root, config)
 
 
 def _list_functions(config: Config, style: str | None) -> ExitCode:

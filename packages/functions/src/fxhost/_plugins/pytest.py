@@ -23,27 +23,28 @@ __tracebackhide__ = True
 @pytest.hookimpl(tryfirst=True)
 def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
     _spare_from_rewriting(early_config)
-    from fxhost import _project
+    from fxhost._startup import project
     from fxhost_core.config_file import nearest_config_file
 
-    if _project.is_prepared():
+    if project.is_prepared():
         return
     here = early_config.invocation_params.dir
     named = [
         here / path.partition("::")[0] for path in early_config.known_args_namespace.file_or_dir
     ]
     start = next((path.resolve() for path in named if os.path.exists(path)), here)
-    early_config.add_cleanup(lambda: _project.prepare(None))
+    early_config.add_cleanup(project.release)
     if file := nearest_config_file(start) or nearest_config_file(here):
         from fxhost_core.config import read_config
         from fxhost_core.errors import FxhostError
 
         try:
-            _project.prepare(read_config(file))
+            config = read_config(file)
+            project.prepare(config.root, config)
         except FxhostError as error:
             raise pytest.UsageError(str(error)) from None
     else:
-        _project.prepare(here)
+        project.prepare(here)
 
 
 def _spare_from_rewriting(config: pytest.Config) -> None:
@@ -66,17 +67,17 @@ def pytest_xdist_setupnodes() -> None:
 
 
 def pytest_collection_finish() -> None:
-    from fxhost import _project
+    from fxhost._startup import project
 
-    _project.note_collection(sys.modules)
+    project.note_collection(sys.modules)
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collectreport(report: pytest.CollectReport) -> None:
     if report.failed and (missing := re.search(r"No module named '(\w+)'", report.longreprtext)):
-        from fxhost import _project
+        from fxhost._startup import project
 
-        if hint := _project.explain_missing_module(missing[1]):
+        if hint := project.explain_missing_module(missing[1]):
             report.sections.append(("fxhost", hint))
 
 

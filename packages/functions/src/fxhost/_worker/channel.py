@@ -1,7 +1,6 @@
 """What the host needs of a worker, wherever it runs."""
 
 from collections.abc import Callable
-from contextvars import ContextVar
 from datetime import timedelta
 from logging import LogRecord
 from typing import NamedTuple, Protocol
@@ -10,10 +9,6 @@ from fxhost import _rpc as rpc
 from fxhost._errors import FunctionTimeoutError
 
 LogSink = Callable[[LogRecord], object]
-
-
-running_invocation: ContextVar[str | None] = ContextVar("running_invocation", default=None)
-"""The id of the invocation that the calling code is part of."""
 
 PLACE = "fxhost.place"
 """The property of a function's metadata that holds its file and line, as JSON."""

@@ -14,7 +14,7 @@ import grpc
 
 from fxhost import _rpc as rpc
 from fxhost._errors import WorkerError
-from fxhost._threads import submit
+from fxhost._worker.threads import submit
 from fxhost._worker.uplink import Service
 
 Messages = Iterator[rpc.StreamingMessage]

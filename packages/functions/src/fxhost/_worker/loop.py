@@ -7,7 +7,7 @@ from collections.abc import Callable, Coroutine
 from contextvars import Context
 from typing import Any, TypeVar
 
-from fxhost._threads import submit
+from fxhost._worker.threads import submit
 
 T = TypeVar("T")
 

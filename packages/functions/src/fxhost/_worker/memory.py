@@ -6,7 +6,6 @@ from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from queue import Empty
 
-from fxhost import _project
 from fxhost import _rpc as rpc
 from fxhost._errors import AppLoadError, WorkerError
 from fxhost._isolation import mocks, names
@@ -14,11 +13,11 @@ from fxhost._isolation.late_imports import check_late_imports
 from fxhost._isolation.modules import Modules, borrowed_modules, loaded_modules
 from fxhost._isolation.patches import Patches, patching_import
 from fxhost._isolation.stage import Scene
-from fxhost._threads import Promise
 from fxhost._worker.channel import LogSink, Reply, failed, timed_out
 from fxhost._worker.copies import AppCopy, shared_copy
 from fxhost._worker.handshake import Folders, Index
 from fxhost._worker.logs import LogRouter
+from fxhost._worker.threads import Promise
 
 __tracebackhide__ = True
 
@@ -37,11 +36,12 @@ class MemoryWorker:
         fresh: bool | None,
         patches: Mapping[str, object],
         start_elsewhere: Callable[[Folders], Index],
+        collected_under: Callable[[Modules], Mapping[str, str] | None],
     ) -> None:
         """With `fresh=None` the shared copy is used if it was imported under the same settings."""
         self._scene, self._app = scene, scene.app
         self._fresh, self._patches = fresh, patches
-        self._start_elsewhere = start_elsewhere
+        self._start_elsewhere, self._collected_under = start_elsewhere, collected_under
         self._logs = LogRouter(self._app.folder, lost)
         self._timeout = self._app.function_timeout
         self._running: dict[str, Promise[Reply]] = {}
@@ -132,7 +132,7 @@ class MemoryWorker:
         shared.proofs[folders] = index
         # Tests imported the app at some time between these two. If they differ, no host suits it.
         last = self._scene.overlay.beneath
-        first = _project.collected_under(imported) or last
+        first = self._collected_under(imported) or last
         for read in proof.reads:
             is_known = read.value_in(first) == read.value_in(last)
             shared.reads.setdefault(read, read.value_in(last) if is_known else _UNKNOWN)

@@ -15,11 +15,11 @@ from fxhost import _rpc as rpc
 from fxhost._app.app import App
 from fxhost._errors import FxhostError, RemoteError, WorkerError
 from fxhost._ids import new_guid
-from fxhost._threads import Promise, spawn
 from fxhost._worker.channel import LogSink, Reply, failed, timed_out
 from fxhost._worker.handshake import Folders, Index, handshake
 from fxhost._worker.link import Listener, Messages
 from fxhost._worker.logs import from_rpc_log
+from fxhost._worker.threads import Promise, spawn
 from fxhost._worker.uplink import Service
 
 __tracebackhide__ = True
@@ -84,7 +84,7 @@ class _Process:
         self._awaited: dict[str, tuple[Promise[Reply], LogSink]] = {}
         self._listener = Listener(self._event_stream, services)
         self._child = subprocess.Popen(
-            [sys.executable, "-P", "-m", "fxhost._worker.process_main"],
+            [sys.executable, "-P", "-m", "fxhost._startup.worker"],
             cwd=app.folder,
             env=app.environment,
             stdin=subprocess.PIPE,

@@ -17,12 +17,13 @@ from typing import Any
 from fxhost import _rpc as rpc
 from fxhost._app.folder import is_apps_own
 from fxhost._errors import WorkerError, sendable
-from fxhost._threads import spawn
+from fxhost._isolation.stage import running_invocation
 from fxhost._worker import diagnosis, extensions, findings
-from fxhost._worker.channel import PLACE, Finding, LogSink, Reply, running_invocation
+from fxhost._worker.channel import PLACE, Finding, LogSink, Reply
 from fxhost._worker.loop import AppLoop, off_loop
 from fxhost._worker.runtime import DECORATORS, FOLDERS, Runtime, end_lifespan, is_asgi
 from fxhost._worker.streaming import serve_request
+from fxhost._worker.threads import spawn
 from fxhost._worker.uplink import thread_slot
 
 __tracebackhide__ = True

@@ -4,7 +4,8 @@ SDK clients expect a network. Their stand-ins call a service of the host by name
 in the memory worker, and over its private socket from a worker process.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from functools import partial
 from threading import Semaphore
@@ -21,6 +22,17 @@ services: Mapping[str, Service] = {}
 
 thread_slot: ContextVar[Semaphore | None] = ContextVar("thread_slot", default=None)
 """What the calling function holds, if `PYTHON_THREADPOOL_THREAD_COUNT` sets a limit."""
+
+
+@contextmanager
+def linked(offered: Mapping[str, Service]) -> Iterator[None]:
+    """Lead the uplink to one host's services for a while."""
+    global services
+    earlier, services = services, offered
+    try:
+        yield
+    finally:
+        services = earlier
 
 
 def call(service: str, *arguments: object) -> Any:

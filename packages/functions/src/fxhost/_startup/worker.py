@@ -17,9 +17,9 @@ from typing import NoReturn
 import grpc
 
 from fxhost import _rpc as rpc
-from fxhost import _shims
 from fxhost._errors import sendable, summarise
 from fxhost._guard import guarding
+from fxhost._startup import shims
 from fxhost._worker import uplink
 from fxhost._worker.channel import Reply
 from fxhost._worker.link import Address, Dialer
@@ -48,7 +48,7 @@ def main() -> NoReturn:
     outgoing: SimpleQueue[rpc.StreamingMessage] = SimpleQueue()
     outgoing.put(rpc.StreamingMessage(start_stream=rpc.StartStream(worker_id=orders["id"])))
     uplink.services = host = Dialer(Address(*orders["address"]))
-    _shims.install()
+    shims.install()
 
     def log(invocation_id: str, record: logging.LogRecord) -> None:
         outgoing.put(rpc.StreamingMessage(rpc_log=to_rpc_log(record, invocation_id)))

@@ -19,6 +19,8 @@ from fxhost._http.routes import RouteCheck
 from fxhost._isolation.patches import Patches
 from fxhost._isolation.stage import Scene
 from fxhost._services import Services
+from fxhost._startup.project import collected_under
+from fxhost._startup.shims import linked_scene
 from fxhost._worker.channel import Channel, LogSink, Reply, failed
 from fxhost._worker.handshake import Folders, Index
 from fxhost._worker.install import runtime_folder
@@ -54,7 +56,7 @@ def start(app: App, services: Services, options: Options, keys: Keys, undo: Exit
     runtime_folder()  # Any download happens in the user's own environment, not in the app's.
     allowed = AllowList(app, options.functions)
     folders = () if app.script.is_file() else read_function_folders(allowed.function_files())
-    scene = Scene(app, services.uplink)
+    scene = linked_scene(app, services.uplink)
     scene.open()
     undo.callback(scene.close)
 
@@ -70,6 +72,7 @@ def start(app: App, services: Services, options: Options, keys: Keys, undo: Exit
             fresh=options.fresh,
             patches=options.patches,
             start_elsewhere=partial(_start_in_process, app, services),
+            collected_under=collected_under,
         )
     undo.callback(worker.close)
     index = worker.start(folders)

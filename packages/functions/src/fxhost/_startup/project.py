@@ -1,0 +1,99 @@
+"""The project whose tests are running, and what its `[app]` table does before they are imported.
+
+Every pytest run loads this module, so it imports the rest of fxhost only on use.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from fxhost._app.app import App
+    from fxhost_core.config import Config
+
+_root: Path | None = None
+_config: Config | None = None
+_collected_under = dict(os.environ)
+_collected_modules: frozenset[str] | None = None
+
+
+def is_prepared() -> bool:
+    return _root is not None
+
+
+def prepare(root: Path, config: Config | None = None) -> None:
+    """Adopt a project. With `[app]`, make its app importable, with its settings in force."""
+    global _root, _config
+    release()
+    _root, _config = root, config
+    if config and config.app:
+        from fxhost._isolation.modules import importable
+        from fxhost._isolation.stage import set_backdrop
+        from fxhost._sdk import idle_services
+        from fxhost._startup.shims import linked_scene
+
+        app = find_app()
+        set_backdrop(linked_scene(app, idle_services(app), lambda: importable(app.folder)))
+    note_collection(None)
+
+
+def release() -> None:
+    """Undo `prepare`."""
+    global _root, _config
+    if _config and _config.app:
+        from fxhost._isolation.stage import set_backdrop
+
+        set_backdrop(None)
+    _root = _config = None
+
+
+def find_app(path: str | os.PathLike[str] | None = None, **options: Any) -> App:
+    """Read the app that `path` names, else the project's own. `options` go to `read_app`."""
+    from fxhost._app.app import read_app
+    from fxhost._app.folder import locate_app
+    from fxhost._isolation.stage import inherited_environment
+    from fxhost._sdk import storage_settings
+    from fxhost_core.config import AppConfig
+
+    config = _current_config()
+    folder, defaults = locate_app(config, path), config.app or AppConfig()
+    return read_app(folder, inherited_environment(), defaults, storage_settings, **options)
+
+
+def note_collection(modules: Iterable[str] | None) -> None:
+    """Note the environment of test modules' imports and, once they are over, what they loaded."""
+    global _collected_under, _collected_modules
+    _collected_under = dict(os.environ)
+    _collected_modules = None if modules is None else frozenset(modules)
+
+
+def collected_under(modules: Iterable[str]) -> Mapping[str, str] | None:
+    """Return that environment, unless all of these modules are known to have come later."""
+    came_later = _collected_modules is not None and _collected_modules.isdisjoint(modules)
+    return None if came_later else _collected_under
+
+
+def explain_missing_module(name: str) -> str | None:
+    """Return the fix, if a test module failed to import what is in the app's folder."""
+    from fxhost._app.folder import has_module, locate_app
+    from fxhost_core.errors import FxhostError
+
+    with suppress(FxhostError):
+        if has_module(folder := locate_app(_current_config()), name):
+            return (
+                f"{name!r} is part of the app in {folder}. To let tests import it, put the line "
+                "[app] in a file named testconfig.toml, in the project's root."
+            )
+    return None
+
+
+def _current_config() -> Config:
+    """Return the configuration that the test engine began with, else the nearest one."""
+    from fxhost._isolation.stage import tests_directory
+    from fxhost_core.config import Config, find_config
+
+    return _config or (Config(root=_root) if _root else find_config(Path(tests_directory())))
