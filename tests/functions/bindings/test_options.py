@@ -157,7 +157,9 @@ def test_a_retry_policy_on_a_queue_is_idle(start):
 def test_two_functions_in_one_consumer_group_are_rivals(start):
     reader = '@app.event_hub_message_trigger("e", event_hub_name="h", connection="Hub")\n'
     with pytest.warns(AppWarning, match="shares its consumer group with 'a'"):
-        start(f"{reader}def a(e): pass\n{reader}def b(e): pass")
+        host = start(f"{reader}def a(e): pass\n{reader}def b(e): pass")
+    host.event_hub("h").send("once")
+    assert names(host.drain()) == ["a"]
 
 
 def test_a_hub_is_named_by_its_connection_and_read_in_batches(start):
@@ -309,7 +311,7 @@ async def test_ainvoke_commits_outputs(start):
 def test_blobs_are_a_mutable_mapping(start):
     blobs = start(FAILING).blobs
     blobs.update({"box/b": {"n": 1}, "box/a": events.Blob("é", content_type="text/plain")})
-    assert (list(blobs), len(blobs), "box/a" in blobs, "box" in blobs) == (
+    assert (list(blobs), len(blobs), "box/a" in blobs, "box/c" in blobs) == (
         ["box/a", "box/b"],
         2,
         True,

@@ -10,14 +10,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fxhost import BindingError
+from fxhost._app.connections import account_name
+from fxhost._bindings.schedules import parse_schedule
 from fxhost._clock import Clock
 from fxhost._invoke.dates import format_date
 from fxhost._invoke.expressions import Pattern, Token, expand, parse, resolve_settings
-from fxhost._stores.accounts import account_name
 from fxhost._stores.mailbox import Mailbox
 from fxhost._stores.odata import FilterError, parse_filter
 from fxhost._stores.tables import MemoryTables
-from fxhost._triggers.schedules import parse_schedule
 from tests.functions.bindings.conftest import NOW
 
 NEW_YORK = ZoneInfo("America/New_York")

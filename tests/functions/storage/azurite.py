@@ -7,7 +7,7 @@ import tempfile
 from contextlib import contextmanager
 from itertools import islice
 
-from fxhost._sdk.connections import DEVELOPMENT_ACCOUNT, DEVELOPMENT_KEY
+from fxhost._app.connections import DEVELOPMENT_ACCOUNT, DEVELOPMENT_KEY
 
 EXECUTABLE = os.environ.get("AZURITE")
 SERVICES = ("blob", "queue", "table")

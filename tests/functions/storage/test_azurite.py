@@ -95,6 +95,21 @@ def test_a_test_reads_back_what_it_put(shop, name):
     assert [message.json() for message in shop.queue(name).messages] == list(range(40))
 
 
+def test_blobs_are_counted_once_though_two_connections_lead_to_them(shop, name):
+    before = len(shop.blobs)
+    shop.account(name="other").blobs[f"{name}/a"] = "a"
+    assert len(shop.blobs) == len(list(shop.blobs)) == before + 1
+
+
+def test_a_misspelt_name_gets_the_stores_that_the_host_created(shop):
+    shop.blobs.create_container("visits")
+    shop.queue("visits").create()
+    shop.table("visits").create()
+    for read in ("blobs.get('vists/a')", "queue('vists').messages", "table('vists').items"):
+        with pytest.raises(FxhostError, match="Did you mean 'visits'"):
+            eval(f"shop.{read}")
+
+
 def test_a_host_removes_only_what_it_created(tmp_path, azurite, name):
     blobs, queues, tables = (
         kind.from_connection_string(azurite)
@@ -115,6 +130,7 @@ def test_a_host_removes_only_what_it_created(tmp_path, azurite, name):
         assert host.drain() == []
         for place in (name, f"{name}own", f"{name}shared"):
             host.blobs[f"{place}/ours"] = host.blobs[f"{place}/changed"] = "2"
+            host.queue(place).create()
             host.queue(place).send("ours")
             host.table(place).add({"PartitionKey": "p", "RowKey": "ours"})
         blobs.get_blob_client(f"{name}shared", "theirs").upload_blob("3")

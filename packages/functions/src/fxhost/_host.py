@@ -8,29 +8,34 @@ from datetime import datetime
 from functools import cached_property, partial
 from logging import LogRecord
 from types import EllipsisType, MappingProxyType, ModuleType
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import httpx2
 
+from fxhost._access.clock import VirtualClock
+from fxhost._access.places import Places
+from fxhost._access.stores import Stores
 from fxhost._app.app import App
+from fxhost._app.connections import EMBEDDED
 from fxhost._app.functions import Function
 from fxhost._errors import AppLoadError, FxhostError
 from fxhost._http.clients import Handler, in_thread, make_async_client, make_client
 from fxhost._http.keys import Keys
 from fxhost._invoke.invocation import Invocation
-from fxhost._sdk.connections import EMBEDDED
 from fxhost._services import Services
 from fxhost._startup import host as startup
 from fxhost._startup.project import find_app
-from fxhost._store_access import StoreAccess
 from fxhost_core.errors import suggest
+
+if TYPE_CHECKING:
+    from fxhost._durable.api import Durable
 
 __tracebackhide__ = True
 
 _WORKERS = ("memory", "process")
 
 
-class FunctionHost(StoreAccess):
+class FunctionHost(Stores):
     """Plays the Azure Functions host towards an app that runs on Microsoft's Python runtime.
 
     ```python
@@ -231,6 +236,33 @@ class FunctionHost(StoreAccess):
         call = partial(self.invoke, inputs=inputs, metadata=metadata, raise_errors=raise_errors)
         return await in_thread(partial(call, name, payload))
 
+    def set_input(self, function: str, binding: str, value: object) -> None:
+        """Say what an input binding yields from now on: text, bytes, JSON data or `None`."""
+        self._services.set_input(self._function(function), binding, value)
+
+    def drain(self, *, raise_errors: bool = True) -> list[Invocation]:
+        """Run triggered functions until nothing is left, and return their invocations.
+
+        Args:
+            raise_errors: At the end, raise a failure that no later attempt recovered, or the
+                reason that a message was poisoned. One that still awaits its retry is raised by
+                the call that gives up on it, or else by `close()`.
+        """
+        return self._services.scheduler.drain(raise_errors=raise_errors)
+
+    @property
+    def clock(self) -> VirtualClock:
+        return VirtualClock(self._services.scheduler)
+
+    @property
+    def durable(self) -> "Durable":
+        """The app's orchestrations and entities."""
+        from fxhost._durable.api import Durable
+
+        if (hub := self._services.task_hub) is None:
+            raise FxhostError("No function that this host loaded has a Durable Functions binding.")
+        return Durable(hub)
+
     # Reaching into the app.
 
     def module(self, name: str) -> ModuleType:
@@ -258,6 +290,10 @@ class FunctionHost(StoreAccess):
     @property
     def _services(self) -> Services:
         return self._prepare()[1]
+
+    @property
+    def _places(self) -> Places:
+        return self._services.places
 
     def _prepare(self) -> tuple[App, Services]:
         """Read the app and make its stores, which a test may seed before the app is imported."""

@@ -1,17 +1,17 @@
 """Everything around the worker that a host owns, wired together for one start."""
 
 from collections.abc import Callable, Iterator, Mapping
-from datetime import datetime, timedelta
+from datetime import datetime
 from functools import partial
 from typing import TYPE_CHECKING
 
 import httpx2
 
+from fxhost._access.places import Places
 from fxhost._app.app import App
 from fxhost._app.functions import Function
-from fxhost._bindings.checks import check_binding, warn_of_idle_retry, warn_of_rivals
-from fxhost._bindings.places import Places
-from fxhost._bindings.table import BINDING_TYPES
+from fxhost._bindings.checks import check_binding, warn_of_idle_retry
+from fxhost._bindings.registry import BINDING_TYPES
 from fxhost._clock import Clock
 from fxhost._durable import is_durable
 from fxhost._errors import BindingError, FxhostError
@@ -21,9 +21,8 @@ from fxhost._invoke.invocation import Delivery, Invocation
 from fxhost._invoke.pipeline import Attempt, Pipeline
 from fxhost._payload import as_body
 from fxhost._sdk.service import StorageService
-from fxhost._triggers.listener import Listener
+from fxhost._triggers.registry import listen
 from fxhost._triggers.scheduler import Scheduler
-from fxhost._triggers.timers import refuse_long_journey
 from fxhost._triggers.webhook import answer_event_grid
 from fxhost._worker.channel import Channel
 from fxhost._worker.uplink import Service
@@ -51,7 +50,7 @@ class Services:
         self.clock = Clock(now)
         self.storage = StorageService(app, self.clock)
         self.accounts = self.storage.accounts
-        self.places = Places((), self.accounts)
+        self.places = Places(app, self.accounts)
         self.types = dict(BINDING_TYPES)
         surroundings = Surroundings(app.settings, self.clock, self.accounts)
         self.pipeline = Pipeline(self.types, surroundings, self.storage.unsupported)
@@ -72,7 +71,7 @@ class Services:
     def start(self, functions: Mapping[str, Function], worker: Channel) -> None:
         """Begin to serve the functions that passed every check."""
         self._functions = functions
-        self.places = Places(self._bindings(), self.accounts)
+        self.places.add(self._bindings())
         self.scheduler.is_open = True
         self.pipeline.worker = worker
         self.storage.catch_up()
@@ -82,7 +81,6 @@ class Services:
 
             self.task_hub = Hub(self, list(functions.values()), self._system_key)
         self._listen()
-        warn_of_rivals(self.scheduler.listeners)
         for function in functions.values():
             if function.retry:
                 warn_of_idle_retry(self.pipeline.bind(function, function.trigger))
@@ -112,11 +110,6 @@ class Services:
     def set_input(self, function: Function, name: str, value: object) -> None:
         self.pipeline.inputs[function.name, name] = self._input(function, name, value)
 
-    def advance(self, by: timedelta, *, raise_errors: bool) -> list[Invocation]:
-        end = self.clock.after(by)
-        refuse_long_journey(self.scheduler.listeners, end)
-        return self.scheduler.advance_to(end, raise_errors=raise_errors)
-
     def reset(self) -> None:
         """Start again with empty stores. Then raise any failure that still awaited its retry."""
         self.clock.reset()
@@ -143,17 +136,11 @@ class Services:
             yield from (self.pipeline.bind(function, binding) for binding in function.bindings)
 
     def _listen(self) -> None:
-        listeners: list[Listener] = []
-        for function in sorted(self._functions.values(), key=lambda f: f.name.lower()):
-            for binding in function.outputs:
-                if prepare := (output := self.pipeline.bind(function, binding)).type.prepare:
-                    prepare(output)
-            trigger = self.pipeline.bind(function, function.trigger)
-            if trigger.type.listener and not function.disabled:
-                listeners += [
-                    trigger.type.listener(trigger, self.pipeline, self.scheduler.failures)
-                ]
-        self.scheduler.listeners = listeners
+        for bound in self._bindings():
+            if bound.type.prepare and bound.binding.direction == "out":
+                bound.type.prepare(bound)
+        functions, scheduler = self._functions.values(), self.scheduler
+        scheduler.listeners = listen(functions, self.pipeline, scheduler.failures)
 
     def _input(self, function: Function, name: str, value: object) -> str | bytes | None:
         """Check and copy what a test gives for an input."""

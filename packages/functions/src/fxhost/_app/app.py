@@ -2,10 +2,11 @@
 
 import sys
 import threading
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from fxhost._app.connections import storage_settings
 from fxhost._app.dotnet import parse_time_span, read_json_object
 from fxhost._app.folder import DEFAULT_SCRIPT
 from fxhost._app.settings import Settings, as_text, variable_name
@@ -49,17 +50,13 @@ def read_app(
     folder: Path,
     inherited: Mapping[str, str],
     defaults: AppConfig,
-    storage_settings: Callable[[Mapping[str, str], str], Mapping[str, str]],
     *,
     settings: Mapping[str, object] | None = None,
     host_json: Mapping[str, object] | None = None,
     allow_hosts: str | Iterable[str] | None = None,
     storage: str = "embedded",
 ) -> App:
-    """Read an app's files, and lay the other sources of settings over them.
-
-    `storage_settings` returns the changes that lead an environment's connections to `storage`.
-    """
+    """Read an app's files, and lay the other sources of settings over them."""
     if allow_hosts is None:
         allow_hosts = LOOPBACK if defaults.allow_hosts is None else defaults.allow_hosts
     allowed = (allow_hosts,) if isinstance(allow_hosts, str) else tuple(allow_hosts)

@@ -1,1 +1,1 @@
-"""The .NET side of each type of binding. `table` lists them all."""
+"""The .NET side of each type of binding. `registry` lists them all."""

@@ -8,7 +8,7 @@ from fxhost._errors import BindingError
 from fxhost._invoke.binding_type import Bound, PayloadError, Signal
 from fxhost._invoke.expressions import Pattern
 from fxhost._invoke.values import Json, Output, compact
-from fxhost._stores.blobs import check_container, check_path, container_of, put_anywhere
+from fxhost._stores.blobs import check_container, check_path, container_of, write_blob
 from fxhost.events import Blob
 
 
@@ -46,7 +46,7 @@ def complete(trigger: Bound, blob: Blob, _: int) -> Blob:
         if blob.path and blob.body is None:
             raise PayloadError(f"There is no blob {path!r}. Seed host.blobs, or give it a body.")
     body = b"" if blob.body is None else blob.body
-    return put_anywhere(blobs, replace(blob, body=body, path=path), quiet=True)
+    return write_blob(blobs, replace(blob, body=body, path=path), quiet=True)
 
 
 def deliver(trigger: Bound, blob: Blob) -> Signal:
@@ -80,7 +80,7 @@ def read(bound: Bound) -> str | bytes | None:
 
 def write(bound: Bound, output: Output) -> None:
     body = compact(output.value) if output.is_json else output.body
-    put_anywhere(bound.account.blobs, Blob(body, path=bound.text("path")))
+    write_blob(bound.account.blobs, Blob(body, path=bound.text("path")))
 
 
 def _example_path(trigger: Bound) -> str:

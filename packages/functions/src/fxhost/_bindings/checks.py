@@ -1,12 +1,10 @@
 """What Azure checks of a binding at start-up."""
 
 import re
-from collections.abc import Iterable
 
 from fxhost._errors import BindingError, InvalidFunction
 from fxhost._invoke.binding_type import Bound
 from fxhost._stores.rules import StoreError
-from fxhost._triggers.listener import Listener
 
 _CHOICES = {
     "cardinality": ("one", "many"),
@@ -32,18 +30,6 @@ def warn_of_idle_retry(trigger: Bound) -> None:
             "does not use its retry policy. Azure has those for timer, Event Hubs, Kafka and "
             "Cosmos DB triggers only. Queues, blobs and Service Bus redeliver by their own rules."
         )
-
-
-def warn_of_rivals(listeners: Iterable[Listener]) -> None:
-    """Warn of two functions that Azure would let read one feed only in turns."""
-    readers: dict[object, Listener] = {}
-    for listener in filter(lambda listener: listener.checkpoint, listeners):
-        first = readers.setdefault((listener.trigger.account, listener.checkpoint), listener)
-        if first is not listener:
-            listener.trigger.warn(
-                f"shares its {listener.checkpoint[0]} with {first.name!r}. Here both get "
-                "everything, but in Azure each event goes to just one. Give each its own."
-            )
 
 
 def _check(bound: Bound) -> None:

@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
+from fxhost._app.connections import connection_parts
 from fxhost._bindings.common import as_batch, zoneless
 from fxhost._invoke.binding_type import Bound, Signal
 from fxhost._invoke.values import Output
-from fxhost._stores.accounts import connection_parts
 from fxhost.events import EventHubEvent
 
 

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 
 from fxhost._bindings.common import json_data
+from fxhost._bindings.schedules import Interval, Schedule, parse_schedule, time_zone
 from fxhost._errors import BindingError
 from fxhost._invoke.binding_type import Bound, PayloadError, Signal
 from fxhost._invoke.values import Json
 from fxhost._payload import brief
-from fxhost._triggers.schedules import Interval, Schedule, parse_schedule, time_zone
 from fxhost.events import Timer
 
 _NEVER = datetime.min.replace(tzinfo=UTC)

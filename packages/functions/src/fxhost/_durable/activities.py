@@ -85,7 +85,7 @@ class Activities:
         return Result(failure=Failure.of(source, invocation.error))
 
     def _run_stub(self, function: Function, stub: Stub, text: str) -> Invocation:
-        invocation = Invocation(function.name, new_guid())
+        invocation = Invocation(function, new_guid())
         self._invocations.append(invocation)
         started = time.perf_counter()
         with self._agenda.released(calls_back=True):

@@ -4,9 +4,10 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from fxhost import _rpc as rpc
+from fxhost._app.connections import STORAGE
 from fxhost._app.functions import Binding, Function
 from fxhost._app.settings import Settings
 from fxhost._clock import Clock, as_utc
@@ -15,11 +16,6 @@ from fxhost._invoke import expressions
 from fxhost._invoke.values import Output
 from fxhost._payload import as_body
 from fxhost._stores.accounts import Account, Accounts
-
-if TYPE_CHECKING:
-    from fxhost._triggers.listener import Listener
-
-STORAGE = "AzureWebJobsStorage"
 
 StoreKind = Literal["blobs", "queues", "tables", "service_bus", "event_hubs", "cosmos"]
 
@@ -65,7 +61,6 @@ class BindingType:
     deliver: Callable[["Bound", Any], Signal] | None = None
     deliver_many: Callable[["Bound", list[Any]], Signal] | None = None
     """For `cardinality: many`, and always if there is no `deliver`."""
-    listener: "type[Listener] | None" = None
     retries: bool = False
     """Whether the trigger honours a retry policy."""
     read: Callable[["Bound"], object] | None = None

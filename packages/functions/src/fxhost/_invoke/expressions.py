@@ -135,3 +135,6 @@ class Pattern:
             end = start
         captures.append(path[len(first) : end])
         return dict(zip((token.path[0] for token in self.tokens), reversed(captures), strict=True))
+
+
+parse_pattern = lru_cache(maxsize=1024)(Pattern)

@@ -68,7 +68,7 @@ class Pipeline:
         attempt: Attempt | None = None,
     ) -> Invocation:
         """Run one attempt. Its failure is recorded, not raised."""
-        invocation = Invocation(function.name, delivery.invocation_id or new_guid())
+        invocation = Invocation(function, delivery.invocation_id or new_guid())
         started = time.perf_counter()
         try:
             message = self._request(function, delivery, inputs, attempt)

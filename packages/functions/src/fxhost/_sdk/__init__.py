@@ -8,13 +8,9 @@ from collections.abc import Mapping
 from functools import cache
 from typing import TYPE_CHECKING
 
-from fxhost._sdk.connections import storage_settings
-
 if TYPE_CHECKING:
     from fxhost._app.app import App
     from fxhost._worker.uplink import Service
-
-__all__ = ["idle_services", "storage_settings"]
 
 
 def idle_services(app: "App") -> Mapping[str, "Service"]:

@@ -8,9 +8,9 @@ from dataclasses import replace
 from email.utils import parsedate_to_datetime
 from urllib.parse import quote, unquote
 
+from fxhost._app.connections import DEVELOPMENT_KEY, locate
 from fxhost._ids import new_guid
 from fxhost._sdk import wire
-from fxhost._sdk.connections import DEVELOPMENT_KEY, locate
 from fxhost._sdk.wire import Reply, Request, Unsupported, Xml, element, elements, http_date
 from fxhost._stores.accounts import Accounts
 from fxhost._stores.blobs import Container, Extras, MemoryBlobs, container_of

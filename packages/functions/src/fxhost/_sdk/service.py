@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from fxhost._app.app import App
+from fxhost._app.connections import EMBEDDED, Target, named_accounts
 from fxhost._clock import Clock
 from fxhost._guard import LOOPBACK, allow_list
 from fxhost._ids import new_guid
-from fxhost._sdk.connections import EMBEDDED, Target, named_accounts
 from fxhost._sdk.settlement import settle
 from fxhost._sdk.transport import written_at_import
 from fxhost._sdk.wire import Reply, Request, Unsupported, http_date

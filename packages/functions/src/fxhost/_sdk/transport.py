@@ -13,10 +13,10 @@ from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 from weakref import WeakKeyDictionary
 
+from fxhost._app.connections import UNSET, Target, connection_string, locate
 from fxhost._guard import NOWHERE
 from fxhost._intercept import Hook
 from fxhost._sdk import settlement
-from fxhost._sdk.connections import UNSET, Target, connection_string, locate
 from fxhost._sdk.wire import METADATA, Reply, Request
 from fxhost._worker import uplink
 

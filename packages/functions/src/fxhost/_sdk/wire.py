@@ -9,8 +9,8 @@ from itertools import islice
 from typing import NamedTuple, TypeVar
 from xml.etree import ElementTree
 
+from fxhost._app.connections import Target
 from fxhost._errors import FxhostError
-from fxhost._sdk.connections import Target
 from fxhost._stores.rules import StoreError
 
 T = TypeVar("T")

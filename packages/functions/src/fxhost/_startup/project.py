@@ -56,12 +56,11 @@ def find_app(path: str | os.PathLike[str] | None = None, **options: Any) -> App:
     from fxhost._app.app import read_app
     from fxhost._app.folder import locate_app
     from fxhost._isolation.stage import inherited_environment
-    from fxhost._sdk import storage_settings
     from fxhost_core.config import AppConfig
 
     config = _current_config()
     folder, defaults = locate_app(config, path), config.app or AppConfig()
-    return read_app(folder, inherited_environment(), defaults, storage_settings, **options)
+    return read_app(folder, inherited_environment(), defaults, **options)
 
 
 def note_collection(modules: Iterable[str] | None) -> None:

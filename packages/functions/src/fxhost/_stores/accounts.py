@@ -1,12 +1,11 @@
 """Which account a connection leads to, and the stores of each."""
 
-import hashlib
-import re
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from functools import cache
 from typing import NamedTuple
 
+from fxhost._app.connections import account_name
 from fxhost._app.settings import Settings
 from fxhost._clock import Clock
 from fxhost._stores.blobs import BlobStore, MemoryBlobs
@@ -16,12 +15,6 @@ from fxhost._stores.queues import MemoryQueues, QueueStore
 from fxhost._stores.rules import StoreError
 from fxhost._stores.service_bus import Namespace
 from fxhost._stores.tables import MemoryTables, TableStore
-
-SHARED = "devstoreaccount1"
-"""The account of `UseDevelopmentStorage=true`, and of every connection that has no setting."""
-
-_ADDRESS_KEYS = ("endpoint", "serviceuri", "fullyqualifiednamespace")
-_ADDRESS = re.compile(r"(?:\w+://)?(?P<host>[^/:?]+)(?P<port>:\d+)?/?(?P<segment>[^/?]*)")
 
 
 class Storage(NamedTuple):
@@ -89,30 +82,6 @@ class Accounts:
             if lock_token in account.service_bus.locks:
                 return account.service_bus
         raise StoreError(f"No message has the lock token {lock_token}.", 410, "MessageLockLost")
-
-
-def connection_parts(connection: str | Mapping[str, str] | None) -> dict[str, str]:
-    """Return the parts of a connection string, or of a section, under lower-case names."""
-    if isinstance(connection, str):
-        connection = dict(part.partition("=")[::2] for part in connection.split(";"))
-    return {key.strip().lower(): value.strip() for key, value in (connection or {}).items()}
-
-
-def account_name(connection: str | Mapping[str, str] | None) -> str:
-    """Return what two connections share if they lead to one account, whatever their keys."""
-    parts = connection_parts(connection)
-    if not parts or "usedevelopmentstorage" in parts:
-        return SHARED
-    if name := parts.get("accountname"):
-        return name.lower()
-    for key, value in parts.items():
-        if key.endswith(_ADDRESS_KEYS) and (address := _ADDRESS.match(value.lower())):
-            label = address["host"].partition(".")[0]
-            if label != "localhost" and not label.isdigit():
-                return label
-            return address["segment"] or address["host"] + (address["port"] or "")
-    # The name shows in blob URLs, where a setting's value must not.
-    return "account" + hashlib.sha256(repr(connection).encode()).hexdigest()[:12]
 
 
 def _in_memory(clock: Clock) -> Storage:

@@ -23,6 +23,9 @@ class BlobStore(Protocol):
 
     def exists(self, container: str) -> bool: ...
 
+    def names(self) -> list[str]:
+        """Return at least the containers that this host has created."""
+
     def get(self, path: str) -> Blob | None:
         """Return a blob, or `None` if it or its container is missing."""
 
@@ -32,7 +35,9 @@ class BlobStore(Protocol):
     def delete(self, path: str) -> None: ...
 
     def paths(self) -> list[str]:
-        """Return those of every container, in order."""
+        """Return those of every container."""
+
+    def count(self) -> int: ...
 
     def watch(self, container: str) -> Callable[[], list[str]]:
         """Return a function that gives the paths written since it was last called."""
@@ -150,7 +155,12 @@ class MemoryBlobs:
                 yield blob
 
     def paths(self) -> list[str]:
-        return [blob.path for name in self.names() for blob in self.scan(name)]
+        with self.lock:
+            return [path for container in self._containers.values() for path in container.blobs]
+
+    def count(self) -> int:
+        with self.lock:
+            return sum(len(container.blobs) for container in self._containers.values())
 
     def watch(self, container: str) -> Callable[[], list[str]]:
         seen = 0
@@ -186,7 +196,7 @@ def check_path(path: str) -> str:
     return container
 
 
-def put_anywhere(blobs: BlobStore, blob: Blob, *, quiet: bool = False) -> Blob:
+def write_blob(blobs: BlobStore, blob: Blob, *, quiet: bool = False) -> Blob:
     """Write a blob, and create its container if need be."""
     blobs.ensure(check_path(blob.path))
     return blobs.put(blob, quiet=quiet)

@@ -14,6 +14,8 @@ from fxhost._stores.rules import Missing, StoreError, check_name
 
 MOST_BYTES = 64 * 1024
 AT_ONCE = timedelta()
+POISON = "-poison"
+BLOB_POISON = "webjobs-blobtrigger-poison"
 
 
 class StoredMessage(NamedTuple):

@@ -9,14 +9,11 @@ from fxhost._errors import BindingError, summarise
 from fxhost._invoke.values import printed
 from fxhost._payload import brief
 from fxhost._stores.queue_codec import LEASE, TIME_TO_LIVE, QueueCodec, as_message
-from fxhost._stores.queues import StoredMessage
+from fxhost._stores.queues import BLOB_POISON, POISON, StoredMessage
 from fxhost._stores.rules import StoreError
 from fxhost._triggers.listener import Listener, at_least_one
 
 __tracebackhide__ = True
-
-POISON = "-poison"
-BLOB_POISON = "webjobs-blobtrigger-poison"
 
 _LONGEST_QUEUE_NAME = 63
 _NOT_BASE64 = (

@@ -37,6 +37,9 @@ class AzuriteBlobs:
             return bool(self._call("GET", container, _CONTAINER))
         return False
 
+    def names(self) -> list[str]:
+        return sorted(self._created_containers)
+
     def get(self, path: str) -> Blob | None:
         with unless(400, 404):
             check_path(path)
@@ -80,6 +83,9 @@ class AzuriteBlobs:
 
     def paths(self) -> list[str]:
         return list(self._all_etags())
+
+    def count(self) -> int:
+        return len(self._all_etags())
 
     def watch(self, container: str) -> Callable[[], list[str]]:
         seen: dict[str, str] = {}

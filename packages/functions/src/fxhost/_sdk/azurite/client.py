@@ -11,11 +11,10 @@ from xml.etree import ElementTree
 
 import httpx2
 
+from fxhost._app.connections import SERVICES, connection_parts, emulator_connection_string, locate
 from fxhost._errors import FxhostError
 from fxhost._guard import BlockedConnectionError, allow_list, unguarded
-from fxhost._sdk.connections import SERVICES, emulator_connection_string, locate
 from fxhost._sdk.wire import Reply, Request, metadata_headers
-from fxhost._stores.accounts import connection_parts
 from fxhost._stores.rules import StoreError
 from fxhost_core.errors import ConfigError
 

@@ -9,6 +9,7 @@ from fxhost._bindings import (
     calls,
     common,
     cosmos,
+    deferred,
     event_grid,
     event_hubs,
     queues,
@@ -19,11 +20,6 @@ from fxhost._bindings import (
 )
 from fxhost._invoke.binding_type import BindingType, Place, Signal
 from fxhost._invoke.pipeline import OTHER
-from fxhost._sdk import deferred
-from fxhost._triggers.feeds import ChangeFeedListener, EventHubListener
-from fxhost._triggers.service_bus import ServiceBusListener
-from fxhost._triggers.storage import BlobListener, QueueListener
-from fxhost._triggers.timers import TimerListener
 
 _QUEUE = BindingType(place=Place("queues", queues.name), required=("queueName",))
 _BLOB = BindingType(place=Place("blobs", blobs.container), required=("path",), defer=deferred.blob)
@@ -45,7 +41,6 @@ BINDING_TYPES = {
         events=(events.Timer,),
         wrap=timers.wrap,
         deliver=timers.deliver,
-        listener=TimerListener,
         retries=True,
         required=("schedule",),
         check=timers.schedule,
@@ -58,7 +53,6 @@ BINDING_TYPES = {
         _QUEUE,
         events=(events.QueueMessage,),
         deliver=queues.deliver,
-        listener=QueueListener,
         check=queues.check,
     ),
     "blob": replace(_BLOB, read=blobs.read, write=blobs.write),
@@ -67,7 +61,6 @@ BINDING_TYPES = {
         events=(events.Blob,),
         complete=blobs.complete,
         deliver=blobs.deliver,
-        listener=BlobListener,
         check=blobs.check,
     ),
     "table": BindingType(
@@ -83,7 +76,6 @@ BINDING_TYPES = {
         complete=service_bus.complete,
         deliver=service_bus.deliver,
         deliver_many=service_bus.deliver_many,
-        listener=ServiceBusListener,
         check=service_bus.check,
         defer=deferred.service_bus,
     ),
@@ -94,7 +86,6 @@ BINDING_TYPES = {
         complete=event_hubs.complete,
         deliver=event_hubs.deliver,
         deliver_many=event_hubs.deliver_many,
-        listener=EventHubListener,
         defer=deferred.event_hub,
         retries=True,
     ),
@@ -110,7 +101,6 @@ BINDING_TYPES = {
         events=(events.CosmosChanges,),
         wrap=cosmos.wrap,
         deliver_many=cosmos.deliver,
-        listener=ChangeFeedListener,
         retries=True,
     ),
     "sql": _ROWS,

@@ -4,9 +4,9 @@ import json
 from uuid import UUID
 
 from fxhost import _rpc as rpc
+from fxhost._app.connections import UNSET, is_connection_string
+from fxhost._bindings import amqp
 from fxhost._invoke.binding_type import Bound
-from fxhost._sdk import amqp
-from fxhost._sdk.connections import UNSET, is_connection_string
 from fxhost._stores.service_bus import LOCK_DURATION
 from fxhost.events import Blob, EventHubEvent, ServiceBusMessage
 

@@ -1,5 +1,6 @@
-"""Storage settings, rewritten to lead to the host, and the addresses that clients make of them."""
+"""Which account a connection or a URL names, and storage settings rewritten to lead to the host."""
 
+import hashlib
 import re
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -10,8 +11,11 @@ from fxhost._guard import NOWHERE
 from fxhost_core.errors import ConfigError
 
 EMBEDDED = "embedded"
+STORAGE = "AzureWebJobsStorage"
+"""The connection of a storage binding that names none."""
 SERVICES = ("blob", "queue", "table")
 DEVELOPMENT_ACCOUNT = "devstoreaccount1"
+"""The account of `UseDevelopmentStorage=true`, and of every connection that has no setting."""
 DEVELOPMENT_KEY = (
     "Eby8vdM02xNOcqFlqUwJPLlmEtlCDXJ1OUzFT50uSRZ6IFsuFq2UVErCz4I6tq/K1SZFPTOtr/KBHBeksoGMGw=="
 )
@@ -20,7 +24,8 @@ DEVELOPMENT_KEY = (
 UNSET = "fxhost:"
 """Before an account's name, in place of a connection whose setting is missing or a placeholder."""
 
-_DEFAULT = "AzureWebJobsStorage"
+_ADDRESS_KEYS = ("endpoint", "serviceuri", "fullyqualifiednamespace")
+_ADDRESS = re.compile(r"(?:\w+://)?(?P<host>[^/:?]+)(?P<port>:\d+)?/?(?P<segment>[^/?]*)")
 _SUFFIX = f"core.windows.net{NOWHERE}"
 _DEVELOPMENT_PORTS = dict(zip((10000, 10001, 10002), SERVICES, strict=True))
 _CONNECTION_STRING = re.compile(
@@ -60,6 +65,30 @@ def locate(url: str) -> Target | None:
     return None
 
 
+def connection_parts(connection: str | Mapping[str, str] | None) -> dict[str, str]:
+    """Return the parts of a connection string, or of a section, under lower-case names."""
+    if isinstance(connection, str):
+        connection = dict(part.partition("=")[::2] for part in connection.split(";"))
+    return {key.strip().lower(): value.strip() for key, value in (connection or {}).items()}
+
+
+def account_name(connection: str | Mapping[str, str] | None) -> str:
+    """Return what two connections share if they lead to one account, whatever their keys."""
+    parts = connection_parts(connection)
+    if not parts or "usedevelopmentstorage" in parts:
+        return DEVELOPMENT_ACCOUNT
+    if name := parts.get("accountname"):
+        return name.lower()
+    for key, value in parts.items():
+        if key.endswith(_ADDRESS_KEYS) and (address := _ADDRESS.match(value.lower())):
+            label = address["host"].partition(".")[0]
+            if label != "localhost" and not label.isdigit():
+                return label
+            return address["segment"] or address["host"] + (address["port"] or "")
+    # The name shows in blob URLs, where a setting's value must not.
+    return "account" + hashlib.sha256(repr(connection).encode()).hexdigest()[:12]
+
+
 def storage_settings(environment: Mapping[str, str], storage: str) -> dict[str, str]:
     """Return the settings to add or replace, so that storage connections lead to `storage`.
 
@@ -75,10 +104,10 @@ def storage_settings(environment: Mapping[str, str], storage: str) -> dict[str, 
             changes[name] = emulator or connection_string(_account(value))
         elif service := _service_of_uri(name, value):
             changes[name] = f"https://{_account({'serviceUri': value})}.{service}.{_SUFFIX}"
-    section = (f"{_DEFAULT}__".lower(), f"{_DEFAULT}:".lower())
+    section = (f"{STORAGE}__".lower(), f"{STORAGE}:".lower())
     if not any(name.lower().startswith(section) for name in environment):
         default = emulator or connection_string(DEVELOPMENT_ACCOUNT)
-        changes.setdefault(variable_name(_DEFAULT), default)
+        changes.setdefault(variable_name(STORAGE), default)
     return changes
 
 
@@ -133,6 +162,4 @@ def _service_of_uri(name: str, value: str) -> str | None:
 
 
 def _account(connection: str | Mapping[str, str]) -> str:
-    from fxhost._stores.accounts import account_name
-
     return re.sub(r"[^a-z0-9]", "", account_name(connection)) or DEVELOPMENT_ACCOUNT

@@ -3,20 +3,22 @@
 A handle finds its account anew at each use, so it stays good across `reset()`.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, MutableMapping
+from dataclasses import replace
 from datetime import timedelta
 from itertools import islice
-from typing import Any, NoReturn, Protocol
+from typing import Any, ClassVar, NoReturn
 
+from fxhost._access.places import Places
 from fxhost._clock import check_delay
+from fxhost._invoke.binding_type import StoreKind
 from fxhost._payload import as_body, brief
 from fxhost._stores.accounts import Account
-from fxhost._stores.blobs import BlobStore, container_of, put_anywhere
+from fxhost._stores.blobs import BlobStore, check_path, container_of, write_blob
 from fxhost._stores.cosmos import Container
 from fxhost._stores.queue_codec import QueueCodec, as_message
 from fxhost._stores.queues import AT_ONCE
-from fxhost._stores.rules import StoreError
+from fxhost._stores.rules import StoreError, check_name
 from fxhost._stores.service_bus import DEAD_LETTERS, entity_path
 from fxhost.events import Blob, EventHubEvent, QueueMessage, ServiceBusMessage
 from fxhost_core.errors import suggest
@@ -24,15 +26,30 @@ from fxhost_core.errors import suggest
 __tracebackhide__ = True
 
 
-class Finder(Protocol):
-    def __call__(self, *, to_read: bool = False) -> Account:
-        """Return a store's account. If it is `to_read`, refuse a name that looks misspelt."""
-
-
 class _Handle:
-    def __init__(self, name: str, account: Finder) -> None:
+    """One named store. Without an account, it is on the one that its bindings lead to."""
+
+    _store: ClassVar[StoreKind]
+
+    def __init__(self, name: str, places: Places, account: Account | None) -> None:
         self.name = name
-        self._account = account
+        self._places, self._chosen = places, account
+        self._account()  # A name that could mean two things is refused at once.
+
+    def _account(self) -> Account:
+        return self._chosen or self._places.account_of(self._store, self.name)
+
+    def _to_read(self) -> Account:
+        self._places.check_read(self._store, self.name, account := self._account())
+        return account
+
+    def _to_send(self) -> Account:
+        self._places.check_send(self._store, self.name, account := self._account())
+        return account
+
+    def _to_seed(self) -> Account:
+        self._places.used.add((self._store, self.name))
+        return self._account()
 
     def __bool__(self) -> NoReturn:
         """Refuse, or `assert host.queue(name)` could never fail."""
@@ -46,13 +63,16 @@ class _Handle:
 class Queue(_Handle):
     """A storage queue."""
 
-    def __init__(self, name: str, account: Finder, codec: QueueCodec) -> None:
-        super().__init__(name, account)
-        self._codec = codec
+    _store = "queues"
+
+    def __init__(self, name: str, places: Places, account: Account | None) -> None:
+        check_name("queue", name.lower())
+        super().__init__(name.lower(), places, account)
+        self._codec = QueueCodec.of(places.app.settings)
 
     def create(self) -> None:
         """Make it exist, as an SDK client needs. Sending does so too."""
-        self._account().queues.ensure(self.name)
+        self._to_seed().queues.ensure(self.name)
 
     def send(self, body: object, *, delay: timedelta = AT_ONCE) -> None:
         """Add a message as an output binding would. It stays hidden for `delay`."""
@@ -61,13 +81,13 @@ class Queue(_Handle):
     def send_raw(self, text: str, *, delay: timedelta = AT_ONCE) -> None:
         """Add a message exactly as given, as a sender does that knows nothing of base64."""
         check_delay("delay", delay)
-        self.create()
-        self._account().queues.put(self.name, text, delay)
+        (queues := self._to_send().queues).ensure(self.name)
+        queues.put(self.name, text, delay)
 
     @property
     def messages(self) -> list[QueueMessage]:
         """All that are left, hidden or not, oldest first. One that cannot be decoded is as sent."""
-        account = self._account(to_read=True)
+        account = self._to_read()
         return [
             as_message(
                 stored,
@@ -81,53 +101,57 @@ class Queue(_Handle):
 class ServiceBusEntity(_Handle):
     """A Service Bus queue, topic or subscription."""
 
+    _store = "service_bus"
+
     def __init__(
-        self,
-        name: str,
-        account: Finder,
-        subscription: str | None,
-        check_receiver: Callable[[str], None],
+        self, name: str, subscription: str | None, places: Places, account: Account | None
     ) -> None:
-        super().__init__(name, account)
+        super().__init__(name.lower(), places, account)
+        self._subscription = subscription
         self._path = entity_path(name, subscription)
-        self._check_receiver = check_receiver
 
     def send(self, body: object) -> None:
         """Send a body or a `ServiceBusMessage`. What a topic gets, all its subscriptions do."""
         message = body if isinstance(body, ServiceBusMessage) else ServiceBusMessage(body)
-        self._account().service_bus.send(entity_path(self.name), message)
+        self._to_send().service_bus.send(self.name, message)
 
     @property
     def messages(self) -> list[ServiceBusMessage]:
         """All that are not yet completed. For a topic, all that were ever sent to it."""
-        return self._account(to_read=True).service_bus.messages(self._path)
+        if self._subscription:
+            self._places.check_subscription(self.name, self._subscription)
+        return self._to_read().service_bus.messages(self._path)
 
     @property
     def dead_letters(self) -> list[ServiceBusMessage]:
-        self._check_receiver(self._path)
+        self._places.check_receiver(self._path)
         return self._account().service_bus.messages(self._path + DEAD_LETTERS)
 
 
 class EventHub(_Handle):
     """An event hub."""
 
+    _store = "event_hubs"
+
     def send(self, body: object) -> None:
         """Send a body or an `EventHubEvent`."""
         event = body if isinstance(body, EventHubEvent) else EventHubEvent(body)
-        self._account().event_hubs.send(self.name, event)
+        self._to_send().event_hubs.send(self.name, event)
 
     @property
     def messages(self) -> list[EventHubEvent]:
         """All that were ever sent: reading takes nothing from a hub."""
-        return list(self._account(to_read=True).event_hubs.events(self.name))
+        return list(self._to_read().event_hubs.events(self.name))
 
 
 class Table(_Handle):
     """A storage table."""
 
+    _store = "tables"
+
     def create(self) -> None:
         """Make it exist, as an SDK client needs. Adding does so too."""
-        self._account().tables.ensure(self.name)
+        self._to_seed().tables.ensure(self.name)
 
     def add(self, item: Mapping[str, Any]) -> None:
         """Seed an entity, which has a `PartitionKey` and a `RowKey`."""
@@ -139,7 +163,7 @@ class Table(_Handle):
     @property
     def items(self) -> list[dict[str, Any]]:
         """In the order of their keys."""
-        tables = self._account(to_read=True).tables
+        tables = self._to_read().tables
         rows = tables.query(self.name) if tables.exists(self.name) else []
         return [dict(row.entity) for row in rows]
 
@@ -147,22 +171,24 @@ class Table(_Handle):
 class CosmosContainer(_Handle):
     """A Cosmos DB container."""
 
+    _store = "cosmos"
+
     def add(self, item: Mapping[str, Any]) -> None:
         """Seed a document. No trigger sees it."""
         self._container.upsert(item, quiet=True)
 
     def upsert(self, item: Mapping[str, Any]) -> None:
         """Write a document, and put it on the change feed."""
-        self._container.upsert(item)
+        self._to_send().cosmos.container(self.name).upsert(item)
 
     @property
     def items(self) -> list[dict[str, Any]]:
-        return self._account(to_read=True).cosmos.container(self.name).documents()
+        return self._to_read().cosmos.container(self.name).documents()
 
     @property
     def partition_key(self) -> str | None:
         """A path such as `/tenant`. Set it first if documents of two partitions share an id."""
-        return self._container.partition_path
+        return self._to_read().cosmos.container(self.name).partition_path
 
     @partition_key.setter
     def partition_key(self, path: str) -> None:
@@ -170,7 +196,7 @@ class CosmosContainer(_Handle):
 
     @property
     def _container(self) -> Container:
-        return self._account().cosmos.container(self.name)
+        return self._to_seed().cosmos.container(self.name)
 
 
 class NoSuchBlob(KeyError):
@@ -179,57 +205,81 @@ class NoSuchBlob(KeyError):
     __str__ = Exception.__str__
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+class _BlobContainer(_Handle):
+    _store = "blobs"
+
+    def create(self) -> None:
+        self._to_seed().blobs.ensure(self.name)
+
+    def get(self, path: str) -> Blob | None:
+        return self._to_read().blobs.get(path)
+
+    def put(self, path: str, data: object, *, quiet: bool) -> None:
+        blob = replace(data, path=path) if isinstance(data, Blob) else Blob(data, path=path)
+        account = self._to_seed() if quiet else self._to_send()
+        write_blob(account.blobs, blob, quiet=quiet)
+
+    def delete(self, path: str) -> None:
+        self._account().blobs.delete(path)
+
+
 class Blobs(MutableMapping[str, Any]):
     """Blobs by `container/name`. Assigning text, bytes, JSON data or a `Blob` fires no trigger."""
 
-    _account: Callable[[str], Account]
-    _accounts: Callable[[], Iterable[Account]]
+    def __init__(self, places: Places, account: Account | None) -> None:
+        self._places, self._chosen = places, account
 
     def create_container(self, name: str) -> None:
         """Make one exist, as an SDK client needs. Writing a blob here does so too."""
-        self._account(name).blobs.ensure(name)
+        self._container(name).create()
 
     def upload(self, path: str, data: object) -> None:
         """Write a blob, for its triggers to see at the next `drain()`."""
-        put_anywhere(self._store(path), _blob(path, data))
+        self._container(check_path(path)).put(path, data, quiet=False)
 
     def __setitem__(self, path: str, data: object) -> None:
-        put_anywhere(self._store(path), _blob(path, data), quiet=True)
+        self._container(check_path(path)).put(path, data, quiet=True)
 
     def __getitem__(self, path: str) -> Blob:
-        if blob := self._store(path).get(path):
+        blob: Blob | None = self.get(path)
+        if blob:
             return blob
         near = [other for other in self if container_of(other) == container_of(path)] or self
         raise NoSuchBlob(f"There is no blob {path!r}. {suggest(path, islice(near, 1000))}")
 
     def get(self, path: str, default: Any = None) -> Any:
-        return self._store(path).get(path) or default
+        """Refuse a path that could never be there, so that `not in` cannot pass by a slip."""
+        if not isinstance(path, str):
+            raise TypeError(f"A blob's path is text, such as 'container/name', not {path!r}.")
+        return self._container(check_path(path)).get(path) or default
 
-    def __contains__(self, path: object) -> bool:
-        return isinstance(path, str) and self.get(path) is not None
+    def __contains__(self, path: Any) -> bool:
+        return self.get(path) is not None
+
+    def setdefault(self, path: str, default: Any = None) -> Any:
+        self.create_container(check_path(path))
+        return super().setdefault(path, default)
 
     def __delitem__(self, path: str) -> None:
-        self._store(path).delete(self[path].path)
+        self._container(container_of(path)).delete(self[path].path)
 
     def clear(self) -> None:
         for path in self:
             del self[path]
 
     def __iter__(self) -> Iterator[str]:
-        return iter(
-            sorted({path for account in self._accounts() for path in account.blobs.paths()})
-        )
+        return iter(sorted(path for store in self._stores() for path in store.paths()))
 
     def __len__(self) -> int:
-        return sum(1 for _ in self)
+        return sum(store.count() for store in self._stores())
 
     def __repr__(self) -> str:
         return f"<Blobs {brief(list(self))}>"
 
-    def _store(self, path: str) -> BlobStore:
-        return self._account(container_of(path)).blobs
+    def _container(self, name: str) -> _BlobContainer:
+        return _BlobContainer(name, self._places, self._chosen)
 
-
-def _blob(path: str, data: object) -> Blob:
-    return replace(data, path=path) if isinstance(data, Blob) else Blob(data, path=path)
+    def _stores(self) -> set[BlobStore]:
+        """On Azurite, all accounts have the same one."""
+        accounts = [self._chosen] if self._chosen else self._places.accounts()
+        return {account.blobs for account in accounts}
