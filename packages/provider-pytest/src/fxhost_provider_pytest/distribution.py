@@ -1,6 +1,7 @@
-"""pytest-xdist: the controller collects and selects, and its workers run just that selection.
+"""One suite in several processes: whether `--workers` may divide it, and pytest-xdist.
 
-This module is also the plugin that each worker loads. PYTEST_DONT_REWRITE
+Under pytest-xdist the controller collects and selects, and its workers run just that selection.
+This module is also the plugin that each of them loads. PYTEST_DONT_REWRITE
 """
 
 import dataclasses
@@ -15,6 +16,47 @@ import pytest
 from fxhost_core.building import Scope
 from fxhost_provider_pytest.collection import Narrowing
 from fxhost_provider_pytest.reports import FailureNotes
+
+_CLOSING_HOOKS = (
+    "pytest_runtestloop",
+    "pytest_sessionfinish",
+    "pytest_terminal_summary",
+    "pytest_unconfigure",
+)
+"""Those that act after the last test, and so can judge or report on all of them."""
+_INDIFFERENT = (
+    *("_pytest", "fxhost", "fxhost_provider_pytest"),
+    *("_hypothesis_pytestplugin", "pytest_asyncio", "pytest_metadata", "pytest_rerunfailures"),
+)
+"""Packages whose closing hooks are known to do the same for a part of a suite as for all of it."""
+_PYTESTS_OWN = {"xmlpath": "--junitxml", "stepwise": "--stepwise"}
+"""The options with which that is not true of pytest itself."""
+_LINKING_MARKS = frozenset({"dependency", "depends", "order", "run", "xdist_group"})
+"""With these, plugins tie a test to others, which can be in any module."""
+
+
+def why_indivisible(session: pytest.Session) -> str | None:
+    """Say what could give another verdict if each of several sessions ran a part of the tests."""
+    config = session.config
+    for option, flag in _PYTESTS_OWN.items():
+        if config.getoption(option, None):
+            return f"pytest's {flag} needs the whole suite. Leave it out to use several."
+    for hook in _CLOSING_HOOKS:
+        for found in getattr(config.hook, hook).get_hookimpls():
+            module = found.function.__module__
+            if module.partition(".")[0] not in _INDIFFERENT:
+                return (
+                    f"{module} may check the whole suite, in {hook}. To use several, turn that "
+                    "off, or use pytest-xdist if it supports that: -- -n auto"
+                )
+    for item in session.items:
+        for mark in item.iter_markers():
+            if mark.name in _LINKING_MARKS:
+                return (
+                    f"The mark {mark.name} ties {item.nodeid} to other tests. "
+                    f'To use several, run those apart: -- -m "not {mark.name}"'
+                )
+    return None
 
 
 def distribute(config: pytest.Config) -> None:
