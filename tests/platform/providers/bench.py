@@ -21,6 +21,8 @@ class Seen:
     terminal: str
     tree: Tree = field(default_factory=Tree)
     unmatched: tuple = ()
+    deselected: tuple = ()
+    indivisible: str | None = None
     stopped: str | None = None
     error: Exception | None = None
 

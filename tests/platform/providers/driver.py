@@ -31,7 +31,7 @@ class CheckedRun:
 
     def select(self, tree):
         self.check(self.waiting is None, "selected twice")
-        self.seen["tree"], self.seen["unmatched"] = select(tree, self.selection)
+        self.seen.update(select(tree, self.selection)._asdict(), indivisible=tree.indivisible)
         leaves = self.seen["tree"].leaves
         self.waiting = {leaf.uid for leaf in leaves}
         return leaves[::-1] if self.reverse else leaves
@@ -70,10 +70,13 @@ def drive(seen, config, selection, *, listing=False, preload=None, **run_options
             __import__(module)
     suite = plugins.prepare(config, selection)
     if listing:
-        seen["tree"], seen["unmatched"] = select(provider.discover(suite), selection)
+        seen.update(select(provider.discover(suite), selection)._asdict())
     else:
         run = CheckedRun(seen, selection, **run_options)
-        provider.run(suite, run)
+        try:
+            provider.run(suite, run)
+        except KeyboardInterrupt:
+            run.check(run.stopping and run.waiting is None, "let a KeyboardInterrupt pass")
         run.check(not run.running, f"{run.running} never finished")
 
 

@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from fxhost_core.errors import EngineError, UsageError
+from fxhost_core.errors import EngineError
 from tests.platform.providers.bench import Bench, note
 
 SUITE = {
@@ -401,10 +401,29 @@ def test_a_file_that_skips_itself_does_not_pass_a_run_with_no_test(make):
     assert "no test to run" in bench.run("test_0.py").failures[0]
 
 
-def test_collect_only_points_to_listing(make):
-    error = make(PASSING).run("--co").error
-    assert isinstance(error, UsageError)
-    assert "--list-tests" in str(error)
+def test_assertions_compile_to_the_very_bytecode_that_pytest_gives_them(make):
+    tests = """
+        def test_a(order={"lines": [1, 2]}):
+            assert (
+                (total := sum(n for n in order["lines"]))
+                == 3 > len(order)
+            ) and not order.get(*["x"]), f"{total}"
+            code = test_a.__code__
+            open("notes", "w").write(repr([code.co_code, *code.co_positions()]))
+    """
+    bench = make({"test_a.py": tests})
+    bench.env["PYTHONDONTWRITEBYTECODE"] = "1"
+    assert bench.pytest().returncode == 0
+    native = bench.notes()
+    assert bench.run().is_green
+    assert bench.notes() == native
+
+
+def test_a_uid_can_be_asked_for_beside_a_path_that_lacks_it(make):
+    seen = make({"deep/test_b.py": "", **PASSING}).run(
+        paths=("deep/test_b.py", "test_a.py"), uids=("test_a.py::test_a",)
+    )
+    assert seen.outcomes == {"test_a.py::test_a": "passed"}
 
 
 def test_last_failed_keeps_another_workers_failures_and_an_interrupted_test(make):

@@ -190,7 +190,9 @@ def test_a_uid_that_names_no_module_is_still_found_inside_its_suite(suite):
 
 def test_xmlrunners_report_is_written_only_on_request(suite, ran):
     assert not list(suite.root.glob("**/*.xml"))
-    assert suite.run("--output-file", "out/all.xml").outcomes == OUTCOMES
+    seen = suite.run("--output-file", "out/all.xml")
+    assert (seen.outcomes, ran.indivisible) == (OUTCOMES, None)
+    assert "--output-file" in seen.indivisible
     cases = {
         c.get("name"): c for c in ElementTree.parse(suite.root / "out/all.xml").iter("testcase")
     }

@@ -152,3 +152,18 @@ def test_d5_with_no_tree_wards_reason_is_the_error(tmp_path, files, cause):
     error = Bench(tmp_path, "ward", files).list().error
     assert isinstance(error, EngineError)
     assert cause in str(error)
+
+
+def test_a_hook_that_sees_the_whole_session_keeps_it_in_one_process(ran):
+    assert "hooks may check the whole suite" in ran[0].indivisible
+
+
+def test_cached_assertions_keep_their_detail_and_follow_an_edit(tmp_path):
+    source = "from ward import test\n@test('t')\ndef _(): assert 1 == {}"
+    bench = Bench(tmp_path, "ward", {"test_a.py": source.format(2)})
+    bench.env.pop("PYTHONDONTWRITEBYTECODE", None)
+    for _ in range(2):
+        assert bench.run().results["test_a.py::t"].expected == "2"
+    assert list(bench.root.glob("__pycache__/*-ward.pyc"))
+    bench.write({"test_a.py": source.format(30)})
+    assert bench.run().results["test_a.py::t"].expected == "30"

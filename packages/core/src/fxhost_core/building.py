@@ -5,7 +5,7 @@ import linecache
 import os
 import re
 import sys
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cache
 from pathlib import Path
@@ -31,10 +31,12 @@ class TreeBuilder:
         self._separators = separators
         self._leaves: list[Leaf] = []
         self._groups: dict[str, Group] = {}
-        self._uses: Counter[str] = Counter()
+        self._files: dict[tuple[Path, str | None], str] = {}
+        self._uses: dict[str, int] = {}
+        self.deselected: set[str] = set()
 
     def tree(self) -> Tree:
-        return Tree(tuple(self._leaves), tuple(self._groups.values()))
+        return Tree(tuple(self._leaves), tuple(self._groups.values()), frozenset(self.deselected))
 
     def path_uid(self, path: Path) -> str:
         """Return a path relative to the root, with forward slashes on every platform."""
@@ -51,9 +53,12 @@ class TreeBuilder:
 
     def file(self, path: Path, uid: str | None = None) -> str:
         """Return the uid of a file's group, which by default is its path."""
-        relative = self.path_uid(path)
-        parent, location = self.folder(path.parent), Location(str(path), 1, 1)
-        return self.group(uid or relative, path.name, "file", parent, location, (relative,))
+        if (path, uid) not in self._files:
+            relative = self.path_uid(path)
+            parent, location = self.folder(path.parent), Location(str(path), 1, 1)
+            group = self.group(uid or relative, path.name, "file", parent, location, (relative,))
+            self._files[path, uid] = group
+        return self._files[path, uid]
 
     def group(
         self,
@@ -93,7 +98,7 @@ class TreeBuilder:
 
     def _claim(self, uid: str) -> str:
         uid = free = printable(uid)
-        while self._uses[free]:
+        while free in self._uses:
             self._uses[uid] += 1
             free = f"{uid}#{self._uses[uid]}"
         self._uses[free] = 1
@@ -148,8 +153,9 @@ def locate(definition: object) -> Location | None:
         file = getattr(inspect.getmodule(definition), "__file__", None)
         line = vars(definition).get("__firstlineno__") or (file and _class_line(definition, file))
         return Location(file, line, line) if file and line else None
-    function = inspect.unwrap(definition) if callable(definition) else None
-    function = getattr(function, "__func__", function)
+    if callable(definition) and hasattr(definition, "__wrapped__"):
+        definition = inspect.unwrap(definition)
+    function = getattr(definition, "__func__", definition)
     return _span(function) if isinstance(function, FunctionType) else None
 
 
@@ -179,6 +185,6 @@ def _span(function: FunctionType) -> Location | None:
 
 def _last_line(code: CodeType) -> int:
     """Return the last line that has code of its own, which a closing bracket has not."""
-    lines = {line or 0 for _, _, line in code.co_lines()}
-    lines.update([_last_line(inner) for inner in code.co_consts if type(inner) is CodeType])
-    return max([code.co_firstlineno, *lines])
+    own = [line for _, _, line in code.co_lines() if line]
+    inner = [_last_line(constant) for constant in code.co_consts if type(constant) is CodeType]
+    return max([code.co_firstlineno, *own, *inner])

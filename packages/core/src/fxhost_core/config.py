@@ -55,6 +55,8 @@ class Config(NamedTuple):
     """Defaults for the command line, which checks them."""
     test_host: HostConfig = HostConfig()
     app: AppConfig | None = None
+    typed_args: tuple[str, ...] = ()
+    """Those of `engine_args` that came from the command line, and not from the file."""
 
 
 def find_config(start: Path) -> Config:

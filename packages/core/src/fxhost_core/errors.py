@@ -46,6 +46,12 @@ class EngineError(FxhostError):
     exit_code = ExitCode.SESSION_FAILED
 
 
+class EngineAnswer(FxhostError):
+    """What the engine printed, in place of a run, for an option such as `-- --help`."""
+
+    exit_code = ExitCode.SUCCESS
+
+
 def suggest(name: str, known: Iterable[str]) -> str:
     """Return the sentences that follow "unknown name": the nearest valid ones, and the choice."""
     names = sorted(set(known))

@@ -6,9 +6,16 @@ from pprint import pformat
 from types import TracebackType
 
 from fxhost_core.installed import is_installed
+from fxhost_core.results import Outcome, Result
 from fxhost_core.tree import Location
 
 _LONGEST_VALUE = 32_000
+
+
+def error_result(error: BaseException, detail: str, test_file: str | None = None) -> Result:
+    """Return the part of a leaf's result, for `fold`, that an exception gives."""
+    line = failing_line(error.__traceback__, test_file)
+    return Result("", Outcome.ERROR, 0.0, summarize(error), detail, type(error).__name__, line)
 
 
 def summarize(error: BaseException) -> str:

@@ -6,6 +6,10 @@ from fxhost_core.provider import Run
 from fxhost_core.results import Outcome, Result
 from fxhost_core.tree import Leaf
 
+UNEXPECTED_PASS = Result(
+    "", Outcome.FAILED, message="Unexpected pass: the test is marked as an expected failure."
+)
+
 _SEVERITY = {outcome: rank for rank, outcome in enumerate(Outcome)}
 
 
@@ -15,6 +19,8 @@ def fold(uid: str, parts: Sequence[Result]) -> Result:
     The first of the worst parts gives the outcome and the message. Durations add up, and the
     details and output of every part are kept, in order.
     """
+    if len(parts) == 1 and not parts[0].detail:
+        return Result(uid, *parts[0][1:])
     worst = max(parts, key=lambda part: _SEVERITY[part.outcome])
     return worst._replace(
         uid=uid,
@@ -23,6 +29,12 @@ def fold(uid: str, parts: Sequence[Result]) -> Result:
         stdout="".join(part.stdout for part in parts),
         stderr="".join(part.stderr for part in parts),
     )
+
+
+def expected_failure(reason: str | None = None) -> Result:
+    """Return the part for a test that failed, as it was marked to."""
+    message = f"expected failure: {reason}" if reason else "expected failure"
+    return Result("", Outcome.SKIPPED, message=message)
 
 
 def interrupted_result(uid: str, run: Run) -> Result:

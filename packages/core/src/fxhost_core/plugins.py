@@ -50,7 +50,7 @@ class Plugins:
         sys.argv = [config.testing_framework, *config.engine_args]
         self._manager.hook.fxhost_before_collection(config=config)
         paths = selection.paths or config.test_paths
-        return Suite(root, paths, config.engine_args, selection.uids)
+        return Suite(root, paths, config.engine_args, selection.uids, config.typed_args)
 
     def _register(self, kind: str, entry: EntryPoint) -> None:
         try:

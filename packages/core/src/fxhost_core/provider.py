@@ -18,6 +18,8 @@ class Suite(NamedTuple):
     """For the engine's own command line."""
     uids: tuple[str, ...] | None = None
     """A hint: only these are wanted. Collect less only if every one is sure to be found."""
+    typed_args: tuple[str, ...] = ()
+    """Those of `args` that came from the command line. Only these can ask for an `EngineAnswer`."""
 
 
 class Run(Protocol):
@@ -63,7 +65,7 @@ class Provider(Protocol):
         """Collect as `discover` does, then run what `run.select` returns.
 
         A selected stub ends as an error with its reason. `KeyboardInterrupt` cancels: run the
-        teardowns and return.
+        teardowns and return. While collecting, let it pass.
         """
 
     def warm_up(self) -> None:

@@ -48,6 +48,8 @@ class Selected(NamedTuple):
     tree: Tree
     unmatched: tuple[str, ...] = ()
     """Requested uids that name nothing."""
+    deselected: tuple[str, ...] = ()
+    """Requested uids that name only what the engine's own options leave out."""
 
 
 class Started(NamedTuple):

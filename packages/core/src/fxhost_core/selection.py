@@ -17,18 +17,24 @@ def select(tree: Tree, selection: Selection) -> Selected:
     """
     leaves: Sequence[Leaf] = tree.leaves
     unmatched: tuple[str, ...] = ()
+    deselected: tuple[str, ...] = ()
     if selection.uids is not None:
         leaves, unmatched = _identified(tree, selection.uids)
+    if tree.deselected:
+        leaves = [leaf for leaf in leaves if leaf.uid not in tree.deselected]
+        missing = set(unmatched)
+        found = [uid for uid in selection.uids or () if uid not in missing]
+        _, deselected = _identified(_prune(tree, leaves), found)
     if selection.name is not None:
         leaves = _keep(leaves, _name_matcher(selection.name))
     if selection.tree_filter is not None:
         leaves = _keep(leaves, _tree_matcher(selection.tree_filter))
     if selection.shard is not None:
         leaves = _keep(leaves, _shard_matcher(tree, leaves, selection.shard))
-    return Selected(prune(tree, leaves), unmatched)
+    return Selected(_prune(tree, leaves), unmatched, deselected)
 
 
-def prune(tree: Tree, leaves: Iterable[Leaf]) -> Tree:
+def _prune(tree: Tree, leaves: Iterable[Leaf]) -> Tree:
     """Return a tree of these leaves and the groups above them."""
     leaves = tuple(leaves)
     needed = {leaf.parent_uid for leaf in leaves}

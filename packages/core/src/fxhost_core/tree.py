@@ -64,3 +64,10 @@ class Tree(NamedTuple):
 
     leaves: tuple[Leaf, ...] = ()
     groups: tuple[Group, ...] = ()
+    deselected: frozenset[str] = frozenset()
+    """Those of the leaves that the engine's own options leave out, as pytest's `-k` does.
+
+    They are never listed or run. They are here so that a requested uid is known to exist.
+    """
+    indivisible: str | None = None
+    """Why `--workers` could change the verdict, so that the leaves must run in one process."""

@@ -1,11 +1,11 @@
 """The pytest plugin that listing and running share: it sets pytest up and gathers the tree."""
 
 import sys
-from collections.abc import Callable, Generator
-from pathlib import Path
+from collections.abc import Callable, Generator, Sequence
 from typing import Any
 
 import pytest
+from _pytest.pathlib import scandir
 
 from fxhost_core.building import Scope
 from fxhost_core.errors import EngineError, FxhostError, UsageError
@@ -15,6 +15,17 @@ from fxhost_core.tree import Tree
 from fxhost_provider_pytest import terminal
 from fxhost_provider_pytest.nodes import NodeTree
 from fxhost_provider_pytest.startup import Startup
+
+RAN_NOTHING = (
+    "pytest ended without running or listing tests. Is an option such as --help or --collect-only "
+    "in engine_args, addopts or PYTEST_ADDOPTS?"
+)
+
+
+def arguments(suite: Suite, *ours: str) -> list[str]:
+    """Return pytest's command line. No path may be taken for an option, or for the value of one."""
+    paths = [f"./{path}" if path.startswith(("-", "@")) else path for path in suite.paths]
+    return [*paths, *ours, *suite.args]
 
 
 class Narrowing:
@@ -27,9 +38,17 @@ class Narrowing:
     def __init__(self, scope: Scope) -> None:
         self._scope = scope
 
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
-        return None if collection_path in self._scope else True
+    @pytest.hookimpl(wrapper=True)
+    def pytest_collection(self, session: pytest.Session) -> Generator[None, object, object]:
+        def scan_scope(*args: Any) -> list[Any]:
+            # A `pytest_ignore_collect` for each of a thousand files takes longer than a test.
+            named = {*map(str, session._initialpaths_with_parents)}
+            return [it for it in scandir(*args) if it.path in self._scope or it.path in named]
+
+        with pytest.MonkeyPatch.context() as patch:
+            for module in ("_pytest.main", "_pytest.python"):
+                patch.setattr(f"{module}.scandir", scan_scope, raising=False)
+            return (yield)
 
 
 class Collection:
@@ -49,7 +68,7 @@ class Collection:
         self._shortcuts = pytest.MonkeyPatch()
         self._unloaded: list[tuple[pytest.Collector, pytest.CollectReport, str]] = []
         self._narrowed_to: list[str] = []
-        self._any_deselected = False
+        self._deselected: list[pytest.Item] = []
         self._handling = sys.exception()
 
     def main(self, *args: str) -> int:
@@ -59,12 +78,11 @@ class Collection:
         if scope := Scope.of(self.suite.root, prefixes):
             plugins.append(Narrowing(scope))
             self._narrowed_to = list(dict.fromkeys(prefixes or ()))
-        # A path must not be taken for an option, nor for the value of one.
-        paths = [f"./{path}" if path.startswith(("-", "@")) else path for path in self.suite.paths]
-        ours = ["--continue-on-collection-errors", *args]
         self._startup.apply(self._shortcuts, narrowed=scope is not None)
         try:
-            status = pytest.main([*paths, *ours, *self.suite.args], plugins)
+            status = pytest.main(
+                arguments(self.suite, "--continue-on-collection-errors", *args), plugins
+            )
         except (FxhostError, KeyboardInterrupt):
             raise
         except BaseException as error:
@@ -74,7 +92,7 @@ class Collection:
             self._shortcuts.undo()
         self.output.close()
         if self.tree is None:
-            raise EngineError("\n".join(self.problems) or "pytest ended without collecting tests.")
+            raise EngineError("\n".join(self.problems) or RAN_NOTHING)
         return status
 
     def choose(self, session: pytest.Session, tree: Tree) -> list[pytest.Item]:
@@ -103,6 +121,9 @@ class Collection:
         option = session.config.option
         # pytest has settled what to collect. Plugins read this to tell a part from the whole.
         option.file_or_dir = option.file_or_dir or self._narrowed_to
+        # `--lf` is to deselect a requested test, where it would pass over it without a word.
+        if self.suite.uids and session.config.pluginmanager.has_plugin("lfplugin-collwrapper"):
+            session.config.pluginmanager.unregister(name="lfplugin-collwrapper")
         # With `-x`, one broken file would hide those after it.
         maxfail, option.maxfail = option.maxfail, 0
         try:
@@ -110,8 +131,8 @@ class Collection:
         finally:
             option.maxfail = maxfail
 
-    def pytest_deselected(self) -> None:
-        self._any_deselected = True
+    def pytest_deselected(self, items: Sequence[pytest.Item]) -> None:
+        self._deselected += items
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_collection_finish(self, session: pytest.Session) -> Generator[None]:
@@ -155,7 +176,7 @@ class Collection:
     def _build(self, session: pytest.Session) -> Tree:
         nodes = NodeTree(self.suite)
         # A file that skips itself must not pass a run in which `-k` or `-m` matches nothing.
-        matches_nothing = self._any_deselected and not session.items
+        matches_nothing = self._deselected and not session.items
         for collector, report, reason in self._unloaded:
             if report.skipped and matches_nothing:
                 continue
@@ -165,6 +186,10 @@ class Collection:
                 leaf = nodes.add_stub(leaf, reason) if report.failed else nodes.add(leaf)
                 self.uncollected[leaf.uid] = report
         self.items = {nodes.add_item(item).uid: item for item in session.items}
+        if self.suite.uids:
+            kept = set(session.items)
+            left_out = [item for item in dict.fromkeys(self._deselected) if item not in kept]
+            nodes.deselected.update(nodes.add_item(item).uid for item in left_out)
         return nodes.tree()
 
 

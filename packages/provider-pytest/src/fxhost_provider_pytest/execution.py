@@ -7,17 +7,19 @@ from collections.abc import Generator
 import pytest
 from _pytest.config import create_terminal_writer
 
-from fxhost_core.errors import EngineError, UsageError
+from fxhost_core.errors import EngineError
 from fxhost_core.folding import interrupted_result, stub_result
 from fxhost_core.provider import Run, Suite
 from fxhost_core.results import Outcome, Result
 from fxhost_core.tree import Tree
-from fxhost_provider_pytest.collection import Collection
+from fxhost_provider_pytest.collection import RAN_NOTHING, Collection
+from fxhost_provider_pytest.distribution import distribute, why_indivisible
 from fxhost_provider_pytest.lastfailed import LastFailed
 from fxhost_provider_pytest.reports import FailureNotes, fold_reports, is_conclusive
 from fxhost_provider_pytest.startup import Startup
 
 _STOPPING = "the run is stopping"
+_COLLECTING_ONLY = ("collectonly", "showfixtures", "show_fixtures_per_test")
 
 
 class Execution(Collection):
@@ -53,7 +55,7 @@ class Execution(Collection):
         stubs = {report.nodeid for report in self.uncollected.values() if report.failed}
         session.testsfailed -= sum(nodeid in stubs for nodeid in self._collection_errors)
         items = []
-        for leaf in self._run.select(tree):
+        for leaf in self._run.select(tree._replace(indivisible=why_indivisible(session))):
             if item := self.items.get(leaf.uid):
                 items.append(item)
                 self._waiting[item.nodeid].append(leaf.uid)
@@ -78,8 +80,8 @@ class Execution(Collection):
 
     @pytest.hookimpl(tryfirst=True, specname="pytest_configure")
     def pytest_configure_run(self, config: pytest.Config) -> None:
-        if config.option.collectonly:
-            raise UsageError("pytest's --collect-only runs no test. Use --list-tests.")
+        if any(config.getoption(name, False) for name in _COLLECTING_ONLY):
+            raise EngineError(RAN_NOTHING)
         config.pluginmanager.register(FailureNotes())
         if not self._run.interactive:
             for option, flag in (("usepdb", "--pdb"), ("trace", "--trace")):
@@ -100,8 +102,6 @@ class Execution(Collection):
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_setupnodes(self, config: pytest.Config) -> None:
-        from fxhost_provider_pytest.distribution import distribute
-
         distribute(config)
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)

@@ -1,7 +1,7 @@
 """pytest's nodes as leaves and groups."""
 
 import re
-from pathlib import Path
+from typing import NamedTuple
 
 import pytest
 from _pytest.nodes import Node
@@ -13,6 +13,21 @@ from fxhost_core.tree import Leaf, Location, Pairs, TypeInfo
 _ESCAPE = re.compile(r"\\(?:x[0-9a-f]{2}|u[0-9a-f]{4}|U000[0-9a-f]{5}|[\\nrt])")
 
 
+class _Place(NamedTuple):
+    """What the children of a collector have in common."""
+
+    group: str | None = None
+    namespace: str = ""
+    class_chain: str = ""
+    traits: Pairs = ()
+    file_nodeid: str = ""
+    file_uid: str = ""
+
+    def uid(self, nodeid: str) -> str:
+        is_in_file = nodeid.startswith(self.file_nodeid)
+        return self.file_uid + nodeid[len(self.file_nodeid) :] if is_in_file else nodeid
+
+
 class NodeTree(TreeBuilder):
     """A tree whose uids are node ids as pytest prints them in the project's root.
 
@@ -22,32 +37,31 @@ class NodeTree(TreeBuilder):
     def __init__(self, suite: Suite) -> None:
         super().__init__(suite)
         self._selecting = bool(suite.uids)
-        self._paths: dict[Path, str] = {}
         self._reported_files: dict[str, str] = {}
-        self._places: dict[object, tuple[str | None, str, str]] = {}
+        self._places: dict[Node | None, _Place] = {}
 
     def add_item(self, item: pytest.Item) -> Leaf:
-        parent, namespace, type_name = self._place(item.parent)
-        uid = self._uid(item)
+        place, nodeid = self._place(item.parent), item.nodeid
+        uid, parent = place.uid(nodeid), place.group
         name = getattr(item, "originalname", item.name)
         location = self._locate(item)
         if hasattr(item, "callspec") and item.parent:
-            function = f"{self._uid(item.parent)}::{name}"
-            aliases = self._spellings(function, f"{item.parent.nodeid}::{name}")
-            parent = self.group(function, name, "function", parent, location, aliases)
-        type_info = TypeInfo(namespace, type_name or namespace.rpartition(".")[2], name)
-        aliases = self._spellings(uid, item.nodeid)
-        return self.add(
-            Leaf(uid, item.name, parent, type_info, location, _traits(item), aliases=aliases)
-        )
+            function = f"{item.parent.nodeid}::{name}"
+            aliases = self._spellings(place.uid(function), function)
+            parent = self.group(place.uid(function), name, "function", parent, location, aliases)
+        type_name = place.class_chain or place.namespace.rpartition(".")[2]
+        type_info = TypeInfo(place.namespace, type_name, name)
+        traits = _traits(item) if item.own_markers else place.traits
+        aliases = self._spellings(uid, nodeid)
+        return self.add(Leaf(uid, item.name, parent, type_info, location, traits, aliases=aliases))
 
     def collector_leaf(self, collector: pytest.Collector) -> Leaf:
         """Return the leaf that stands for a collector which failed or was skipped."""
         if isinstance(collector, pytest.File | pytest.Directory):
             return self.path_leaf(collector.path)
-        parent, _, _ = self._place(collector.parent)
+        place = self._place(collector.parent)
         location = Location(str(collector.path), 1, 1)
-        return Leaf(self._uid(collector), collector.name, parent, location=location)
+        return Leaf(place.uid(collector.nodeid), collector.name, place.group, location=location)
 
     def _locate(self, item: pytest.Item) -> Location | None:
         if not (isinstance(item, pytest.Function) and (location := locate(item.function))):
@@ -61,36 +75,29 @@ class NodeTree(TreeBuilder):
             vars(item).setdefault("location", (file, line, item.getmodpath()))
         return location
 
-    def _place(self, node: object) -> tuple[str | None, str, str]:
-        """Return the group, the dotted module and the class chain of a node's children."""
-        if node not in self._places:
-            self._places[node] = self._new_place(node)
-        return self._places[node]
+    def _place(self, node: Node | None) -> _Place:
+        if (place := self._places.get(node)) is None:
+            place = self._new_place(node)._replace(traits=_traits(node) if node else ())
+            self._places[node] = place
+        return place
 
-    def _new_place(self, node: object) -> tuple[str | None, str, str]:
+    def _new_place(self, node: Node | None) -> _Place:
         if isinstance(node, pytest.Directory):
-            return self.folder(node.path), "", ""
+            return _Place(self.folder(node.path))
         if isinstance(node, pytest.File):
-            uid = self.file(node.path)
-            if type(node) is pytest.Module:
-                return uid, node.obj.__name__, ""
-            return uid, uid.removesuffix(node.path.suffix).replace("/", "."), ""
+            uid = self.path_uid(node.path)
+            dotted = uid.removesuffix(node.path.suffix).replace("/", ".")
+            namespace = node.obj.__name__ if type(node) is pytest.Module else dotted
+            return _Place(self.file(node.path), namespace, file_nodeid=node.nodeid, file_uid=uid)
         if isinstance(node, pytest.Session) or not isinstance(node, pytest.Collector):
-            return None, "", ""
-        parent, namespace, outer = self._place(node.parent)
-        uid = self._uid(node)
+            return _Place()
+        outer = self._place(node.parent)
+        uid = outer.uid(node.nodeid)
         location = locate(node.obj) if isinstance(node, pytest.Class) else None
         aliases = self._spellings(uid, node.nodeid)
-        group = self.group(uid, node.name, "class", parent, location, aliases)
-        return group, namespace, f"{outer}.{node.name}" if outer else node.name
-
-    def _uid(self, node: Node) -> str:
-        file = node.getparent(pytest.File)  # type: ignore[type-abstract]
-        if file is None or not node.nodeid.startswith(file.nodeid):
-            return node.nodeid
-        if file.path not in self._paths:
-            self._paths[file.path] = self.path_uid(file.path)
-        return self._paths[file.path] + node.nodeid[len(file.nodeid) :]
+        group = self.group(uid, node.name, "class", outer.group, location, aliases)
+        chain = f"{outer.class_chain}.{node.name}" if outer.class_chain else node.name
+        return outer._replace(group=group, class_chain=chain)
 
     def _spellings(self, uid: str, nodeid: str) -> tuple[str, ...]:
         """Return the node id, the uid with Windows separators, and with pytest's escapes undone."""
@@ -110,11 +117,11 @@ def _reported_location(item: pytest.Item) -> Location | None:
     return Location(str(item.path.parent / path), line + 1, line + 1)
 
 
-def _traits(item: pytest.Item) -> Pairs:
+def _traits(node: Node) -> Pairs:
     """Return a pair for each text or whole number that a mark was given, or else a bare one."""
     traits = [
         (mark.name, value)
-        for mark in item.iter_markers()
+        for mark in node.iter_markers()
         if mark.name != "parametrize"
         for value in [str(arg) for arg in mark.args if type(arg) in (str, int)] or [""]
     ]

@@ -6,7 +6,7 @@ from typing import Any
 import pytest
 
 from fxhost_core.failures import failing_line, show_values, summarize
-from fxhost_core.folding import fold
+from fxhost_core.folding import expected_failure, fold
 from fxhost_core.results import Outcome, Result
 from fxhost_core.tree import Location
 
@@ -122,8 +122,7 @@ def _part(uid: str, report: Report) -> Result:
 
 def _skip_reason(report: Report) -> str:
     if hasattr(report, "wasxfail"):
-        reason = report.wasxfail.removeprefix("reason: ")
-        return f"expected failure: {reason}" if reason else "expected failure"
+        return expected_failure(report.wasxfail.removeprefix("reason: ")).message
     if isinstance(report.longrepr, tuple | list):
         return str(report.longrepr[2]).removeprefix("Skipped: ")
     return report.longreprtext

@@ -5,6 +5,7 @@ does it once, in the process that generations are forked from. All of it rests o
 names, so none of it is left in place by the time a test runs.
 """
 
+import ast
 import dataclasses
 import importlib.metadata
 import os
@@ -18,7 +19,7 @@ from typing import Any
 import _pytest.cacheprovider
 import _pytest.config
 import pytest
-from _pytest.assertion.rewrite import AssertionRewritingHook
+from _pytest.assertion.rewrite import AssertionRewriter, AssertionRewritingHook
 from _pytest.fixtures import FixtureManager
 
 _OURS = re.compile(r"fxhost(_core|_runner|_transport|_provider_(pytest|unittest|ward))?(\..*)?")
@@ -47,11 +48,15 @@ class Startup:
             patch.setattr(self, "_rehearsing", True)
             yield
 
-    def apply(self, patch: pytest.MonkeyPatch, *, narrowed: bool) -> None:
-        """Put the shortcuts in place, for one call of `pytest.main`."""
+    def forgive_preloading(self, patch: pytest.MonkeyPatch) -> None:
+        """Let pytest start as it would in a new process, whatever this one has imported."""
         if self._rewriter in sys.meta_path:
             sys.meta_path.remove(self._rewriter)
         _excuse_preloaded_modules(patch)
+
+    def apply(self, patch: pytest.MonkeyPatch, *, narrowed: bool) -> None:
+        """Put the shortcuts in place, for one call of `pytest.main`."""
+        self.forgive_preloading(patch)
         if not _IS_KNOWN:
             return
         if narrowed:
@@ -59,6 +64,8 @@ class Startup:
         self._remember(patch, "entry_points", "entry_points.txt")
         self._remember(patch, "files", "RECORD")
         self._reuse_config(patch)
+        if pytest.version_tuple[:2] >= (8, 4):
+            _rewrite_faster(patch)
         self._skip_fixture_search(patch)
 
     def learn(self, session: pytest.Session) -> None:
@@ -139,6 +146,31 @@ def _leave_node_cache_alone(patch: pytest.MonkeyPatch) -> None:
         return create(config) if config.option.newfirst else object()
 
     patch.setattr(_pytest.cacheprovider, "NFPlugin", create_if_asked)
+
+
+def _rewrite_faster(patch: pytest.MonkeyPatch) -> None:
+    """Give the code that replaces an `assert` its line numbers, in one flat pass.
+
+    Without cached bytecode, as in CI, pytest's recursive pass is half the time of collecting.
+    """
+    visit = AssertionRewriter.visit_Assert
+
+    def visit_and_locate(rewriter: AssertionRewriter, assertion: ast.Assert) -> list[ast.stmt]:
+        statements = visit(rewriter, assertion)
+        location = {name: getattr(assertion, name) for name in assertion._attributes}
+        pending: list[Any] = [statements]
+        for value in pending:
+            if type(value) is list:
+                pending += value
+            elif isinstance(value, ast.AST):
+                fields = value.__dict__
+                pending += fields.values()
+                if "lineno" not in fields and value._attributes:
+                    fields.update(location)
+        return statements
+
+    patch.setattr(AssertionRewriter, "visit_Assert", visit_and_locate)
+    patch.setattr("_pytest.assertion.rewrite.traverse_node", lambda statement: ())
 
 
 def _module_of(plugin: Any) -> str:

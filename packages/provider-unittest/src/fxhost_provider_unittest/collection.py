@@ -12,6 +12,8 @@ from fxhost_core.tree import Leaf, Location, Tree, TypeInfo
 from fxhost_provider_unittest.loading import Case, Loader
 from fxhost_provider_unittest.options import Options
 
+_TRAITS = {"skip": "__unittest_skip__", "expectedFailure": "__unittest_expecting_failure__"}
+
 
 class Collected(NamedTuple):
     tree: Tree
@@ -23,7 +25,7 @@ def collect(suite: Suite, options: Options) -> Collected:
     """Load only the modules that the wanted uids start with, if that finds them all."""
 
     def load(wanted: Callable[[str, str], bool]) -> Collected:
-        return _CaseTree(suite).build(Loader(suite.root, options, wanted).load(suite.paths))
+        return _CaseTree(suite).build(Loader(suite, options, wanted).load())
 
     if suite.uids:
         narrow = load(_holds_any(suite.root, suite.uids))
@@ -45,7 +47,6 @@ def _holds_any(root: Path, uids: Sequence[str]) -> Callable[[str, str], bool]:
 class _CaseTree(TreeBuilder):
     def __init__(self, suite: Suite) -> None:
         super().__init__(suite, separators=(".", "/"))
-        self._files: dict[str, str | None] = {}
         self._classes: dict[tuple[str, type], str] = {}
 
     def build(self, cases: Sequence[Case]) -> Collected:
@@ -55,6 +56,7 @@ class _CaseTree(TreeBuilder):
         added = {index: self._add_case(cases[index]) for index in order}
         leaves = tuple(added[index] for index in range(len(cases)))
         by_uid = {leaf.uid: case for leaf, case in zip(leaves, cases, strict=True)}
+        self.deselected.update(uid for uid, case in by_uid.items() if case.deselected)
         return Collected(self.tree()._replace(leaves=leaves), by_uid)
 
     def _add_case(self, case: Case) -> Leaf:
@@ -74,8 +76,8 @@ class _CaseTree(TreeBuilder):
         display_name = uid.removeprefix(f"{kind.__module__}.{kind.__qualname__}.")
         traits = tuple(
             (trait, "")
-            for trait, flag in (("skip", "skip"), ("expectedFailure", "expecting_failure"))
-            if any(getattr(owner, f"__unittest_{flag}__", False) for owner in (kind, method))
+            for trait, flag in _TRAITS.items()
+            if getattr(kind, flag, False) or getattr(method, flag, False)
         )
         return self.add(
             Leaf(uid, display_name, self._class(case), type_info, locate(method), traits)
@@ -91,9 +93,7 @@ class _CaseTree(TreeBuilder):
         return self.add_stub(leaf, load_failure(error, users_traceback(error, "unittest")))
 
     def _file(self, case: Case) -> str | None:
-        if case.module not in self._files:
-            self._files[case.module] = self.file(case.file, case.module) if case.file else None
-        return self._files[case.module]
+        return self.file(case.file, case.module) if case.file else None
 
     def _class(self, case: Case) -> str:
         kind = type(case.test)

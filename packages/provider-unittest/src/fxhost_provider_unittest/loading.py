@@ -3,13 +3,14 @@
 import os
 import sys
 import unittest
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple
 
 from fxhost_core.building import existing_paths
 from fxhost_core.errors import EngineError
+from fxhost_core.provider import Suite
 from fxhost_provider_unittest.options import Options
 
 _internals: Any = unittest.loader
@@ -26,28 +27,32 @@ class Case(NamedTuple):
     """The suites of the project's own making around it, outermost first."""
     error: BaseException | None
     """Why the module could not be loaded. A `SkipTest` if it was skipped."""
+    deselected: bool
+    """Whether `-k` leaves it out. Such a test is loaded only when uids are asked for."""
 
 
 class Loader(unittest.TestLoader):
     """Discovery imports only the files and packages that are `wanted`, by path and module name."""
 
-    def __init__(self, root: Path, options: Options, wanted: Callable[[str, str], bool]) -> None:
+    def __init__(self, suite: Suite, options: Options, wanted: Callable[[str, str], bool]) -> None:
         super().__init__()
-        self.testNamePatterns = list(options.name_patterns) or None
+        self.testNamePatterns = [k if "*" in k else f"*{k}*" for k in options.name_patterns] or None
         self._top_level_dir: str | None = None
-        self._root = root
+        self._suite = suite
+        self._root = suite.root
         self._options = options
         self._wanted = wanted
-        self._origins: dict[int, tuple[object, str, str | None]] = {}
+        self._origins: dict[int, tuple[object, str, Path | None]] = {}
         """By `id`, each test (kept, so that no other gets its `id`), its module and its file."""
         self._import_errors: dict[str, BaseException] = {}
         self._visited: set[str] = set()
         self._visited_earlier: set[str] = set()
         self._named_file: str | None = None
+        self._deselected: set[tuple[type, str]] = set()
 
-    def load(self, paths: tuple[str, ...]) -> list[Case]:
-        """Load the tests under `paths`, or else what the engine's arguments ask for."""
-        if paths:
+    def load(self) -> list[Case]:
+        """Load the tests under the suite's paths, or else what the engine's arguments ask for."""
+        if paths := self._suite.paths:
             suites = [self._load_path(path) for path in existing_paths(self._root, paths)]
         elif self._options.names:
             suites = [self._load_name(name) for name in self._options.names]
@@ -64,6 +69,14 @@ class Loader(unittest.TestLoader):
             raise TypeError(f"load_tests of {module.__name__} returned {tests!r}, not a suite")
         self._note_origin(tests, module.__name__, getattr(module, "__file__", None))
         return tests
+
+    def getTestCaseNames(self, testCaseClass: type[unittest.TestCase]) -> Sequence[str]:
+        matching = super().getTestCaseNames(testCaseClass)
+        if not (self._suite.uids and self.testNamePatterns):
+            return matching
+        names = unittest.TestLoader().getTestCaseNames(testCaseClass)
+        self._deselected.update((testCaseClass, name) for name in {*names} - {*matching})
+        return names
 
     def _plain_test_folders(self) -> list[Path]:
         folders = [self._root / "test", self._root / "tests"]
@@ -136,8 +149,9 @@ class Loader(unittest.TestLoader):
         return _internals._make_failed_import_test(name, self.suiteClass)[0]
 
     def _note_origin(self, tests: object, module: str, file: str | None) -> None:
+        path = Path(file) if file else None
         for test, _ in _walk(tests):
-            self._origins.setdefault(id(test), (test, module, file))
+            self._origins.setdefault(id(test), (test, module, path))
 
     def _case(self, test: Any, suites: tuple[unittest.BaseTestSuite, ...]) -> Case:
         home = type(test).__module__
@@ -145,9 +159,11 @@ class Loader(unittest.TestLoader):
         if home == unittest.loader.__name__:
             home = test._testMethodName
             error = self._import_errors.get(home) or getattr(test, "_exception", None)
-        default = test, home, getattr(sys.modules.get(home), "__file__", None)
-        _, module, file = self._origins.get(id(test), default)
-        return Case(test, home if error else module, Path(file) if file else None, suites, error)
+        if id(test) not in self._origins:
+            self._note_origin(test, home, getattr(sys.modules.get(home), "__file__", None))
+        _, module, file = self._origins[id(test)]
+        deselected = (type(test), getattr(test, "_testMethodName", "")) in self._deselected
+        return Case(test, home if error else module, file, suites, error, deselected)
 
 
 def _is_package(folder: Path) -> bool:

@@ -27,26 +27,13 @@ class _Parser(argparse.ArgumentParser):
         raise UsageError(f"unittest: {message}\n{self.format_usage().strip()}")
 
 
+def help_text() -> str:
+    return _parser().format_help()
+
+
 def parse_options(args: Sequence[str]) -> Options:
     """Read the arguments of both of unittest's forms, with or without the word `discover`."""
-    parser = _Parser(prog="fxhost --", add_help=False)
-    parser.add_argument("names", nargs="*")
-    parser.add_argument("-s", "--start-directory", dest="start")
-    parser.add_argument("-p", "--pattern", default="test*.py")
-    parser.add_argument("-t", "--top-level-directory", dest="top")
-    parser.add_argument("-k", dest="name_patterns", action="append", default=[], type=_name_pattern)
-    parser.add_argument("-f", "--failfast", action="store_true")
-    parser.add_argument("--locals", action="store_true")
-    parser.add_argument("--pdb", action="store_true")
-    report = parser.add_mutually_exclusive_group()
-    report.add_argument("-o", "--output", metavar="DIR")
-    report.add_argument("--output-file", metavar="FILE")
-    parser.add_argument("--outsuffix")
-    # The platform buffers, catches Ctrl+C, times and prints for every engine.
-    for flags in (("-b", "--buffer"), ("-c", "--catch"), ("-v", "--verbose"), ("-q", "--quiet")):
-        parser.add_argument(*flags, action="store_true", help=argparse.SUPPRESS)
-    parser.add_argument("--durations", help=argparse.SUPPRESS)
-
+    parser = _parser()
     parsed = vars(parser.parse_intermixed_args(args))
     if parsed["names"][:1] == ["discover"]:
         _, *values = parsed["names"]
@@ -56,5 +43,23 @@ def parse_options(args: Sequence[str]) -> Options:
     return Options(*(parsed[field] for field in Options._fields))
 
 
-def _name_pattern(text: str) -> str:
-    return text if "*" in text else f"*{text}*"
+def _parser() -> _Parser:
+    parser = _Parser(prog="python -m fxhost --", add_help=False)
+    add = parser.add_argument
+    add("names", nargs="*", help="modules, classes and methods to load in place of discovery")
+    add("-s", "--start-directory", dest="start", help="where discovery starts")
+    add("-p", "--pattern", default="test*.py", help="the files that it loads (%(default)s)")
+    add("-t", "--top-level-directory", dest="top", help="where module names start")
+    add("-k", dest="name_patterns", action="append", default=[], help="keep only matching tests")
+    add("-f", "--failfast", action="store_true", help="stop at the first failure")
+    add("--locals", action="store_true", help="show local variables in tracebacks")
+    add("--pdb", action="store_true", help="open pdb where a test fails")
+    report = parser.add_mutually_exclusive_group()
+    report.add_argument("-o", "--output", metavar="DIR", help="write an XML report for each class")
+    report.add_argument("--output-file", metavar="FILE", help="write one XML report")
+    add("--outsuffix", help="what the names of those reports end with")
+    # The platform buffers, catches Ctrl+C, times and prints for every engine.
+    for flags in (("-b", "--buffer"), ("-c", "--catch"), ("-v", "--verbose"), ("-q", "--quiet")):
+        add(*flags, action="store_true", help=argparse.SUPPRESS)
+    add("--durations", help=argparse.SUPPRESS)
+    return parser

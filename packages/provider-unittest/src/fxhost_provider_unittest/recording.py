@@ -10,12 +10,21 @@ from typing import Any
 from xmlrunner.result import _XMLTestResult  # type: ignore[import-untyped]
 
 from fxhost_core.capturing import Capture
-from fxhost_core.failures import failing_line, show_values, summarize, users_traceback
-from fxhost_core.folding import fold, interrupted_result, stub_result
+from fxhost_core.failures import error_result, show_values, users_traceback
+from fxhost_core.folding import (
+    UNEXPECTED_PASS,
+    expected_failure,
+    fold,
+    interrupted_result,
+    stub_result,
+)
 from fxhost_core.provider import Run
 from fxhost_core.results import Outcome, Result
 from fxhost_core.tree import Leaf
 from fxhost_provider_unittest.options import Options
+
+_PASSED = Result("", Outcome.PASSED)
+_SILENCE = Result("", Outcome.ERROR, message="The test reported no outcome to unittest.")
 
 
 class Interrupted(BaseException):
@@ -81,8 +90,7 @@ class Recorder(_XMLTestResult):  # type: ignore[misc]
             parts = [stub_result(leaf)]
         elif not self._test_started:
             parts = [*(part for part in self._set_up if part not in parts), *parts]
-        silence = Result("", Outcome.ERROR, message="The test reported no outcome to unittest.")
-        result = fold(leaf.uid, parts or skipped or [silence])
+        result = fold(leaf.uid, parts or skipped or [_SILENCE])
         self._gather_output()
         stdout, stderr = self._stdout_data, self._stderr_data
         self._stdout_data = self._stderr_data = ""
@@ -95,8 +103,7 @@ class Recorder(_XMLTestResult):  # type: ignore[misc]
 
     def abort(self, error: BaseException) -> None:
         """Record what unittest let through, such as `sys.exit` in `setUpClass`."""
-        detail = users_traceback(error, "unittest")
-        self._parts.append(Result("", Outcome.ERROR, message=summarize(error), detail=detail))
+        self._parts.append(error_result(error, users_traceback(error, "unittest")))
 
     def conclude(self) -> None:
         self.end()
@@ -120,7 +127,7 @@ class Recorder(_XMLTestResult):  # type: ignore[misc]
             self.start_time = 0.0
 
     def addSuccess(self, test: Any) -> None:
-        self._parts.append(Result("", Outcome.PASSED))
+        self._parts.append(_PASSED)
         if self._writes_xml:
             super().addSuccess(test)
 
@@ -135,12 +142,11 @@ class Recorder(_XMLTestResult):  # type: ignore[misc]
         super().addSkip(test, reason)
 
     def addExpectedFailure(self, test: Any, err: Any) -> None:
-        self._add(test, Result("", Outcome.SKIPPED, message="expected failure"))
+        self._add(test, expected_failure())
         super().addExpectedFailure(test, err)
 
     def addUnexpectedSuccess(self, test: Any) -> None:
-        message = "Unexpected success: the test is marked as an expected failure."
-        self._add(test, Result("", Outcome.FAILED, message=message))
+        self._add(test, UNEXPECTED_PASS)
         super().addUnexpectedSuccess(test)
 
     def addFailure(self, test: Any, err: Any) -> None:
@@ -154,7 +160,7 @@ class Recorder(_XMLTestResult):  # type: ignore[misc]
 
     def addSubTest(self, test: Any, subtest: Any, err: Any) -> None:
         if err is None:
-            self._parts.append(Result("", Outcome.PASSED))
+            self._parts.append(_PASSED)
         else:
             is_assertion = issubclass(err[0], test.failureException)
             self._add_exception(subtest, err, Outcome.FAILED if is_assertion else Outcome.ERROR)
@@ -189,17 +195,16 @@ class Recorder(_XMLTestResult):  # type: ignore[misc]
         self._parts.append(part)
 
     def _add_exception(self, test: Any, err: Any, outcome: Outcome) -> None:
-        kind, error, trace = err
+        _, error, trace = err
         location = self._leaf and self._leaf.location
-        failed_at = failing_line(trace, location.file if location else None)
-        expected, actual = _compared(trace)
+        part = error_result(error.with_traceback(trace), "", location.file if location else None)
+        expected, actual = _compared(trace)  # Before unittest cuts its own frames off.
         detail = self._exc_info_to_string(err, test)
         if _is_fixture(test):
             detail = f"In {test.description}:\n{detail}"
         elif hasattr(test, "_subDescription"):
             detail = f"In subtest {test._subDescription()}:\n{detail}"
-        message = summarize(error)
-        part = Result("", outcome, 0.0, message, detail, kind.__name__, failed_at, expected, actual)
+        part = part._replace(outcome=outcome, detail=detail, expected=expected, actual=actual)
         self._add(test, part)
         if self._options.pdb:
             self._capture.post_mortem(error, detail)

@@ -35,7 +35,6 @@ class Collection(TreeBuilder):
         self._uids: dict[str, str] = {}
         """By ward's id of a test, the uid of its function."""
         self._repeats: Counter[str] = Counter()
-        self._files: dict[Path, str] = {}
 
     def collect(self) -> Tree:
         config = self._config
@@ -45,11 +44,16 @@ class Collection(TreeBuilder):
         for test in tests:
             self._function_uid(test)
         call_hook("preprocess_tests", config=config, collected_tests=tests)
-        tests = _collect.filter_tests(tests, config.search or "", config.tags)
+        kept = _collect.filter_tests(tests, config.search or "", config.tags)
         if config.order == "random":
-            random.shuffle(tests)
-        for test in tests:
+            random.shuffle(kept)
+        for test in kept:
             self._add_test(test)
+        if self._suite.uids:
+            kept_ids = {test.id for test in kept}
+            for test in tests:
+                if test.id not in kept_ids:
+                    self.deselected.update(leaf.uid for leaf in self._add_test(test))
         return self.tree()
 
     def _load(self) -> list[Any]:
@@ -72,24 +76,16 @@ class Collection(TreeBuilder):
                 self.add_stub(self.path_leaf(file), load_failure(error, explain(error)))
         return [module for loaded in modules.values() for module in loaded]
 
-    def _file(self, path: Path) -> str:
-        if path not in self._files:
-            self._files[path] = self.file(path)
-        return self._files[path]
-
     def _function_uid(self, test: Test) -> str:
         if test.id not in self._uids:
-            uid = f"{self._file(test.path)}::{test.description}"
+            uid = f"{self.file(test.path)}::{test.description}"
             self._repeats[uid] += 1
             self._uids[test.id] = uid if self._repeats[uid] == 1 else f"{uid}#{self._repeats[uid]}"
         return self._uids[test.id]
 
-    def _add_test(self, test: Test) -> None:
-        uid, name, file = (
-            self._function_uid(test),
-            test.description or test.name,
-            self._file(test.path),
-        )
+    def _add_test(self, test: Test) -> list[Leaf]:
+        uid, file = self._function_uid(test), self.file(test.path)
+        name = test.description or test.name
         type_info = TypeInfo(test.module_name, test.module_name, test.name)
         marks = [test.marker.name.lower()] if test.marker else []
         traits = tuple((str(tag), "") for tag in (*test.tags, *marks))
@@ -97,24 +93,26 @@ class Collection(TreeBuilder):
         try:
             cases = test.get_parameterised_instances()
         except Exception as error:
-            self.add_stub(leaf, load_failure(error, ""))
-            return
+            return [self.add_stub(leaf, load_failure(error, ""))]
         if cases == [test]:
-            self.tests[self.add(self._spelled(leaf)).uid] = test
-            return
+            return [self._add_case(leaf, test)]
         group = self.group(uid, name, "function", file, leaf.location)
+        leaves = []
         for index, case in enumerate(cases):
             case.tags = test.tags
             named = leaf._replace(
                 uid=f"{uid}[{index}]", display_name=f"{name}[{index}]", parent_uid=group
             )
-            self.tests[self.add(self._spelled(named)).uid] = case
+            leaves.append(self._add_case(named, case))
+        return leaves
 
-    def _spelled(self, leaf: Leaf) -> Leaf:
-        """Let a leaf be selected with Windows separators in its path too."""
-        path, _, rest = leaf.uid.partition("::")
-        windows = path.replace("/", "\\")
-        return leaf._replace(aliases=(f"{windows}::{rest}",)) if self._suite.uids else leaf
+    def _add_case(self, leaf: Leaf, case: Test) -> Leaf:
+        if self._suite.uids:  # It can be asked for with Windows separators in its path too.
+            path, _, rest = leaf.uid.partition("::")
+            leaf = leaf._replace(aliases=(path.replace("/", "\\") + f"::{rest}",))
+        leaf = self.add(leaf)
+        self.tests[leaf.uid] = case
+        return leaf
 
 
 def _file_of(info: Any) -> str:

@@ -1,15 +1,10 @@
-"""Setting ward up as its own command would: its configuration, its plugins, its rewriting."""
+"""Setting ward up as its own command would: its configuration and its plugins."""
 
-import ast
-import re
-import textwrap
 from importlib import import_module
-from types import SimpleNamespace
 from typing import Any
 
 import click
 import pluggy
-from ward import _rewrite
 from ward.config import Config
 
 from fxhost_core.building import existing_paths
@@ -30,12 +25,6 @@ def _import_without_plugins(name: str) -> Any:
 
 _command_line = _import_without_plugins("ward._run")
 plugins: pluggy.PluginManager = _command_line.plugins
-
-# ward's rewriter uses `ast.Str` and a private name of `textwrap`, and Python 3.14 has neither.
-vars(_rewrite).update(
-    get_assertion_msg=lambda assertion: assertion.msg or ast.Constant(""),
-    textwrap=SimpleNamespace(dedent=textwrap.dedent, _leading_whitespace_re=re.compile("^ *")),
-)
 
 
 def configure(suite: Suite, *, with_plugins: bool) -> Config:
@@ -65,6 +54,13 @@ def call_hook(name: str, **arguments: object) -> list[object]:
     except Exception as error:
         raise EngineError(f"The ward hook {name} failed:\n{explain(error)}") from None
     return shown
+
+
+def why_indivisible() -> str | None:
+    for hook in plugins.hook.after_session.get_hookimpls():
+        module = hook.function.__module__
+        return f"{module} may check the whole suite, in after_session. Remove it to use several."
+    return None
 
 
 def explain(error: BaseException) -> str:

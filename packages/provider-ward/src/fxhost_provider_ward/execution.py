@@ -11,7 +11,6 @@ from typing import Any
 from rich.console import Console
 from ward._errors import FixtureError
 from ward._fixtures import FixtureCache, ScopeKey
-from ward._rewrite import rewrite_assertion
 from ward._terminal import get_exit_code
 from ward.config import Config
 from ward.expect import Comparison, TestAssertionFailure
@@ -19,12 +18,19 @@ from ward.models import Scope
 from ward.testing import Test, TestOutcome, TestResult
 
 from fxhost_core.capturing import Capture
-from fxhost_core.failures import failing_line, show_values, summarize
-from fxhost_core.folding import fold, interrupted_result, stub_result
+from fxhost_core.failures import error_result, show_values
+from fxhost_core.folding import (
+    UNEXPECTED_PASS,
+    expected_failure,
+    fold,
+    interrupted_result,
+    stub_result,
+)
 from fxhost_core.provider import Run
 from fxhost_core.results import Outcome, Result
 from fxhost_core.tree import Leaf
 from fxhost_provider_ward.engine import call_hook, explain
+from fxhost_provider_ward.rewriting import rewritten
 
 
 class Execution:
@@ -51,10 +57,11 @@ class Execution:
                         break
                     self._run.start(leaf.uid)
                     began = perf_counter()
-                    parts = [stub_result(leaf)]
                     if test := tests.get(leaf.uid):
                         parts = self._run_case(leaf, test, unrewritable.get(test.id))
                         parts += self._leave(test, remaining)
+                    else:
+                        parts = [stub_result(leaf)]
                     self._finish(fold(leaf.uid, parts)._replace(duration=perf_counter() - began))
             finally:
                 with suppress(KeyboardInterrupt):
@@ -138,7 +145,7 @@ def _rewrite(tests: Sequence[Test]) -> dict[str, Exception]:
     for test in tests:
         try:
             if test.fn not in functions:
-                functions[test.fn] = rewrite_assertion(test).fn
+                functions[test.fn] = rewritten(test)
             test.fn = functions[test.fn]
         except Exception as error:
             error.add_note("ward could not rewrite this test. Define it at the top of its module.")
@@ -157,11 +164,9 @@ def _convert(leaf: Leaf, native: TestResult) -> Result:
         case TestOutcome.DRYRUN:
             return Result(leaf.uid, Outcome.SKIPPED, message="dry run")
         case TestOutcome.XFAIL:
-            message = f"expected failure: {reason}" if reason else "expected failure"
-            return Result(leaf.uid, Outcome.SKIPPED, message=message)
+            return expected_failure(reason)
     if native.error is None:
-        message = "Unexpected pass: the test is marked as an expected failure."
-        return Result(leaf.uid, Outcome.FAILED, message=message)
+        return UNEXPECTED_PASS
     # By now the description has its arguments filled in, which says what case this is.
     heading = "" if leaf.display_name.startswith(test.description) else f"{test.description}\n"
     error = native.error
@@ -180,6 +185,4 @@ def _convert(leaf: Leaf, native: TestResult) -> Result:
 
 
 def _error(error: BaseException, test: Test, heading: str) -> Result:
-    line = failing_line(error.__traceback__, str(test.path))
-    detail = heading + explain(error)
-    return Result("", Outcome.ERROR, 0.0, summarize(error), detail, type(error).__name__, line)
+    return error_result(error, heading + explain(error), str(test.path))

@@ -2,10 +2,11 @@
 
 from ward._testing import COLLECTED_TESTS
 
+from fxhost_core.answers import answer
 from fxhost_core.provider import Run, Suite
 from fxhost_core.tree import Tree
 from fxhost_provider_ward.collection import Collection
-from fxhost_provider_ward.engine import call_hook, configure
+from fxhost_provider_ward.engine import call_hook, configure, why_indivisible
 from fxhost_provider_ward.execution import Execution, show
 
 _REHEARSAL = """
@@ -27,16 +28,14 @@ class WardProvider:
         return Collection(suite, config).collect()
 
     def run(self, suite: Suite, run: Run) -> None:
-        try:
-            config = configure(suite, with_plugins=self._with_plugins)
-            show(call_hook("before_session", config=config), run)
-            collection = Collection(suite, config)
-            leaves = run.select(collection.collect())
-            execution = Execution(config, run, post_mortem="--pdb" in suite.args)
-            execution.execute(leaves, collection.tests)
-        except KeyboardInterrupt:
-            if not run.stopping:
-                raise
+        typed = suite.typed_args
+        if typed[:1] == ("fixtures",) or {"--help", "--version"}.intersection(typed):
+            raise answer("ward", typed if typed[0] in ("fixtures", "test") else ["test", *typed])
+        config = configure(suite, with_plugins=self._with_plugins)
+        show(call_hook("before_session", config=config), run)
+        collection = Collection(suite, config)
+        leaves = run.select(collection.collect()._replace(indivisible=why_indivisible()))
+        Execution(config, run, post_mortem="--pdb" in suite.args).execute(leaves, collection.tests)
 
     def warm_up(self) -> None:
         from fxhost_core.rehearsal import rehearse

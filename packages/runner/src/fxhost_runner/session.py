@@ -3,7 +3,7 @@
 import time
 from collections.abc import Sequence
 
-from fxhost_core.errors import FxhostError
+from fxhost_core.errors import EngineAnswer, ExitCode, FxhostError
 from fxhost_core.results import Outcome, Result
 from fxhost_core.runs import (
     AwaitingDebugger,
@@ -26,6 +26,7 @@ _UNMATCHED = (
     "values that change on every collection, such as random numbers or the time. "
     "List the tests again for the current uids."
 )
+_DESELECTED = "Not run: the engine's own options, such as -k, -m or --lf, deselect it."
 
 
 class Listener:
@@ -65,7 +66,10 @@ def run_session(
     interactive: bool = False,
     policy: Policy | None = None,
 ) -> Summary:
-    """Run what `request` selects. An empty list of uids runs nothing, and needs no host."""
+    """Run what `request` selects. An empty list of uids runs nothing, and needs no host.
+
+    If the engine was asked a question, such as `--help`, this raises its `EngineAnswer`.
+    """
     started_at, start = time.time(), time.perf_counter()
     ledger = _Ledger(listeners)
     if request.selection.uids == ():
@@ -77,14 +81,16 @@ def run_session(
         except FxhostError as error:
             ledger.enter(Fault(str(error), error.exit_code))
     canceled = cancellation.requested
-    cut_off = ledger.close(canceled=canceled)
+    if ledger.answer and not (ledger.faults or ledger.collected or canceled):
+        raise ledger.answer
+    ledger.close(canceled=canceled)
     summary = Summary(
         ledger.results,
         ledger.faults,
         started_at,
         time.perf_counter() - start,
         ledger.finished_at,
-        cut_off,
+        ledger.not_run,
         ledger.stop_reason,
         canceled,
         request.max_failures,
@@ -103,8 +109,10 @@ class _Ledger:
         self.faults: list[Fault] = []
         self.finished_at: dict[str, float] = {}
         self.stop_reason: str | None = None
+        self.not_run = 0
+        self.answer: EngineAnswer | None = None
+        self.collected = False
         self._listeners = listeners
-        self._collected = False
         self._owed: dict[str, Leaf] = {}
         self._running: set[str] = set()
 
@@ -114,46 +122,52 @@ class _Ledger:
                 self._start(uid)
             case Result():
                 self._finish(event)
-            case Selected(tree, unmatched):
-                self._select(tree, unmatched)
+            case Selected():
+                self._select(event)
             case Output(text):
                 self._tell("output", text)
             case AwaitingDebugger(port):
                 self._tell("awaiting_debugger", port)
+            case Fault(message, ExitCode.SUCCESS):
+                self.answer = EngineAnswer(message)
             case Fault():
                 self.faults.append(event)
                 self._tell("fault", event)
             case Stopped(reason):
                 self.stop_reason = reason
 
-    def close(self, *, canceled: bool) -> int:
-        """Settle the leaves that have no result, and return how many of them were cut off."""
-        if not (self._collected or self.faults or canceled):
+    def close(self, *, canceled: bool) -> None:
+        """Settle the leaves that have no result."""
+        if not (self.collected or self.faults or canceled):
             self.enter(Fault("The test host ended before it had collected any test."))
         stop_reason = "the run was canceled" if canceled else self.stop_reason
         cause = self.faults[-1].message.partition("\n")[0] if self.faults else ""
         lost = f"The test host gave no result for this test. {cause}".strip()
-        cut_off = 0
         for uid in list(self._owed):
             if stop_reason is not None and uid not in self._running:
-                cut_off += 1
+                self.not_run += 1
                 result = Result(uid, Outcome.SKIPPED, message=f"Not run: {stop_reason}")
                 self._settle(result, "cut_off")
             elif canceled:
                 self._settle(Result(uid, Outcome.CANCELED, message="The run was canceled."))
             else:
                 self._settle(Result(uid, Outcome.FAILED, message=lost))
-        return cut_off
 
-    def _select(self, tree: Tree, unmatched: Sequence[str]) -> None:
-        self._collected = True
+    def _select(self, selected: Selected) -> None:
+        tree = selected.tree
+        self.collected = True
         self._owed.update((leaf.uid, leaf) for leaf in tree.leaves)
         self._tell("selected", tree)
         if len(self._owed) < len(tree.leaves):
             self.enter(Fault("The provider gave one uid to several tests."))
-        for uid in dict.fromkeys(unmatched):
-            self._owed[uid] = Leaf(uid, uid)
-            self._settle(Result(uid, Outcome.FAILED, message=_UNMATCHED))
+        self.not_run += len(selected.deselected)
+        for uids, outcome, message in [
+            (selected.unmatched, Outcome.FAILED, _UNMATCHED),
+            (selected.deselected, Outcome.SKIPPED, _DESELECTED),
+        ]:
+            for uid in dict.fromkeys(uids):
+                self._owed[uid] = Leaf(uid, uid)
+                self._settle(Result(uid, outcome, message=message))
 
     def _start(self, uid: str) -> None:
         if uid in self._owed and uid not in self._running:

@@ -28,8 +28,8 @@ class Summary(NamedTuple):
     duration: float
     finished_at: dict[str, float]
     """When each uid's result arrived, since the epoch."""
-    cut_off: int = 0
-    """How many of the skipped leaves never started, because the run was stopped or canceled."""
+    not_run: int = 0
+    """How many of the skipped leaves were deselected, or cut off by a stop or a cancel."""
     stop_reason: str | None = None
     canceled: bool = False
     max_failures: int | None = None
@@ -51,7 +51,7 @@ class Summary(NamedTuple):
     def exit_code(self) -> ExitCode:
         """The first ending that applies."""
         failures, executed = len(self.failures), self.executed
-        counted = len(self.results) - self.cut_off if self.policy.allow_all_skipped else executed
+        counted = len(self.results) - self.not_run if self.policy.allow_all_skipped else executed
         endings = [
             (ExitCode.ABORTED, self.canceled),
             *((code, code != ExitCode.SESSION_FAILED) for _, code in self.faults),

@@ -6,12 +6,13 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from fxhost_core.errors import ExitCode, FxhostError
+from fxhost_core.errors import EngineAnswer, ExitCode, FxhostError
 from fxhost_runner.cli import commands
 from fxhost_runner.cli.arguments import parse
 from fxhost_runner.cli.invocation import resolve
 from fxhost_runner.exiting import wind_up
-from fxhost_runner.terminal.screen import complain
+from fxhost_runner.terminal.screen import Screen, complain
+from fxhost_runner.terminal.text import plain
 
 __all__ = ["execute", "main"]
 
@@ -34,6 +35,9 @@ def execute(argv: Sequence[str]) -> int:
         invocation = resolve(arguments)
         ignored = invocation.options.ignore_exit_code
         code = commands.carry_out(invocation)
+    except EngineAnswer as answer:
+        Screen(sys.stdout).write(plain(str(answer)))
+        return answer.exit_code
     except FxhostError as error:
         complain(str(error))
         code = error.exit_code

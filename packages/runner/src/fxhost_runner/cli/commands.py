@@ -75,12 +75,13 @@ def _stop_host(invocation: Invocation) -> ExitCode:
 def _list_tests(invocation: Invocation) -> ExitCode:
     from fxhost_runner import listing
     from fxhost_runner.execution import discover
-    from fxhost_runner.terminal.listing import show_listing, show_unmatched
+    from fxhost_runner.terminal.listing import show_listing, show_missing
 
     options, config, selection = invocation.options, invocation.config, invocation.request.selection
     start = time.perf_counter()
-    tree, unmatched = discover(config, selection._replace(uids=selection.uids or None))
-    show_unmatched(unmatched)
+    selected = discover(config, selection._replace(uids=selection.uids or None))
+    show_missing(selected)
+    tree = selected.tree
     screen = Screen(sys.stdout, ansi=options.wants_ansi)
     if options.list_tests == "json":
         screen.write_document(listing.as_json(tree, config.root.name))

@@ -48,6 +48,7 @@ def resolve(arguments: Arguments) -> Invocation:
     config = config._replace(
         testing_framework=options.testing_framework or config.testing_framework,
         engine_args=config.engine_args + arguments.engine_args,
+        typed_args=arguments.engine_args,
         test_host=host._replace(force_launch=options.given.get("force-launch", host.force_launch)),
     )
     selection = Selection(

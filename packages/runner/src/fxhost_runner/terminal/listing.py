@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from fxhost_core.config import Config
+from fxhost_core.runs import Selected
 from fxhost_core.tree import Group, Tree
 from fxhost_runner.terminal.screen import Screen, complain
 from fxhost_runner.terminal.text import duration, indent, one_line, title
@@ -30,9 +31,11 @@ def show_listing(screen: Screen, tree: Tree, config: Config, seconds: float) -> 
     screen.write("".join(lines))
 
 
-def show_unmatched(uids: Sequence[str]) -> None:
-    for uid in uids:
+def show_missing(selected: Selected) -> None:
+    for uid in selected.unmatched:
         complain(f"No test has the uid '{one_line(uid)}'.", "warning")
+    for uid in selected.deselected:
+        complain(f"The engine's own options deselect '{one_line(uid)}'.", "warning")
 
 
 def _headings(groups: Sequence[Group]) -> dict[str, str]:

@@ -138,13 +138,13 @@ class Reporter(Listener):
         rows: list[tuple[str, int, Color]] = [
             ("failed", len(summary.failures), "red"),
             ("succeeded", counts[Outcome.PASSED], "green"),
-            ("skipped", counts[Outcome.SKIPPED] - summary.cut_off, "yellow"),
+            ("skipped", counts[Outcome.SKIPPED] - summary.not_run, "yellow"),
         ]
         for label, count, color in rows:
             yield f"  {paint(f'{label}: {count}', color) if count else f'{label}: 0'}"
-        if summary.cut_off:
+        if summary.not_run:
             reason = f" ({one_line(summary.stop_reason)})" if summary.stop_reason else ""
-            yield f"  not run: {summary.cut_off}{reason}"
+            yield f"  not run: {summary.not_run}{reason}"
         yield f"  duration: {duration(summary.duration)}"
 
     def _rerun_all(self, summary: Summary) -> Iterator[str]:
