@@ -12,7 +12,12 @@ from fxhost_transport.client import Client, HostLostError
 from fxhost_transport.codec import decode, encode
 from fxhost_transport.server import Server
 
-LEFT_BEHIND = {"Config": {"options"}, "Leaf": {"aliases"}, "Group": {"aliases"}}
+LEFT_BEHIND = {
+    "Config": {"options"},
+    "Tree": {"deselected", "indivisible"},
+    "Leaf": {"aliases"},
+    "Group": {"aliases"},
+}
 texts = st.text(st.characters(exclude_categories=()))
 
 

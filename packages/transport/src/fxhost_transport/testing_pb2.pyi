@@ -227,6 +227,7 @@ class Config(google.protobuf.message.Message):
     ENGINE_ARGS_FIELD_NUMBER: builtins.int
     TEST_HOST_FIELD_NUMBER: builtins.int
     APP_FIELD_NUMBER: builtins.int
+    TYPED_ARGS_FIELD_NUMBER: builtins.int
     root: builtins.bytes
     file: builtins.bytes
     testing_framework: builtins.bytes
@@ -238,6 +239,8 @@ class Config(google.protobuf.message.Message):
     def test_host(self) -> global___HostConfig: ...
     @property
     def app(self) -> global___AppConfig: ...
+    @property
+    def typed_args(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.bytes]: ...
     def __init__(
         self,
         *,
@@ -248,9 +251,10 @@ class Config(google.protobuf.message.Message):
         engine_args: collections.abc.Iterable[builtins.bytes] | None = ...,
         test_host: global___HostConfig | None = ...,
         app: global___AppConfig | None = ...,
+        typed_args: collections.abc.Iterable[builtins.bytes] | None = ...,
     ) -> None: ...
     def HasField(self, field_name: typing_extensions.Literal["app", b"app", "file", b"file", "root", b"root", "test_host", b"test_host", "testing_framework", b"testing_framework"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing_extensions.Literal["app", b"app", "engine_args", b"engine_args", "file", b"file", "root", b"root", "test_host", b"test_host", "test_paths", b"test_paths", "testing_framework", b"testing_framework"]) -> None: ...
+    def ClearField(self, field_name: typing_extensions.Literal["app", b"app", "engine_args", b"engine_args", "file", b"file", "root", b"root", "test_host", b"test_host", "test_paths", b"test_paths", "testing_framework", b"testing_framework", "typed_args", b"typed_args"]) -> None: ...
 
 global___Config = Config
 
@@ -462,18 +466,22 @@ class Selected(google.protobuf.message.Message):
 
     TREE_FIELD_NUMBER: builtins.int
     UNMATCHED_FIELD_NUMBER: builtins.int
+    DESELECTED_FIELD_NUMBER: builtins.int
     @property
     def tree(self) -> global___Tree: ...
     @property
     def unmatched(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.bytes]: ...
+    @property
+    def deselected(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.bytes]: ...
     def __init__(
         self,
         *,
         tree: global___Tree | None = ...,
         unmatched: collections.abc.Iterable[builtins.bytes] | None = ...,
+        deselected: collections.abc.Iterable[builtins.bytes] | None = ...,
     ) -> None: ...
     def HasField(self, field_name: typing_extensions.Literal["tree", b"tree"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing_extensions.Literal["tree", b"tree", "unmatched", b"unmatched"]) -> None: ...
+    def ClearField(self, field_name: typing_extensions.Literal["deselected", b"deselected", "tree", b"tree", "unmatched", b"unmatched"]) -> None: ...
 
 global___Selected = Selected
 
@@ -609,7 +617,7 @@ global___Result = Result
 
 @typing_extensions.final
 class Tree(google.protobuf.message.Message):
-    """Without aliases, which have done their work once leaves are selected."""
+    """Without aliases and the like, which have done their work once leaves are selected."""
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
