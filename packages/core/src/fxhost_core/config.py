@@ -71,11 +71,11 @@ def read_config(file: Path) -> Config:
 
     file = Path(os.path.abspath(file))
     try:
+        text = read_text(file, MAX_CHARACTERS)
         # A setting such as `VERSION = 1.10` is to reach the app as it was written.
-        document = tomllib.loads(read_text(file, MAX_CHARACTERS), parse_float=str)
-        fields = _table("", document, _TOP)
+        fields = _table("", tomllib.loads(text, parse_float=str), _TOP)
     except tomllib.TOMLDecodeError as error:
-        raise ConfigError(f"{file} is not valid TOML: {error}.") from error
+        raise ConfigError(f"{file} is not valid TOML: {error}{_found(text, error)}.") from error
     except RecursionError:
         raise ConfigError(f"{file}: its values are nested too deeply.") from None
     except ValueError as error:
@@ -86,6 +86,14 @@ def read_config(file: Path) -> Config:
         python = os.path.abspath(config.root / os.path.expanduser(python))
         return config._replace(test_host=config.test_host._replace(python=python))
     return config
+
+
+def _found(text: str, error: ValueError) -> str:
+    """Name the character that tomllib points to, which may be invisible or a curly quote."""
+    if not (at := re.search(r"line (\d+), column (\d+)\)$", str(error))):
+        return ""
+    character = text.split("\n")[int(at[1]) - 1][int(at[2]) - 1 :][:1]
+    return f", at {character!r}" if character else ""
 
 
 def read_text(file: Path, most: int) -> str:

@@ -19,8 +19,6 @@ from fxhost_core.tree import Leaf, Tree
 from fxhost_runner import execution
 from fxhost_runner.summary import Policy, Summary
 
-__all__ = ["Listener", "Summary", "run_session"]
-
 _UNMATCHED = (
     "No test has this uid. It may have been renamed or removed, or its id may be built from "
     "values that change on every collection, such as random numbers or the time. "

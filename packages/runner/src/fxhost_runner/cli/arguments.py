@@ -7,17 +7,22 @@ add a tenth to the time of a warm rerun.
 import os
 import re
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from fxhost_core.config import read_text
 from fxhost_core.errors import UsageError, nearest
 from fxhost_runner.cli import values
 from fxhost_runner.cli.options import OPTIONS, Option, Options, check_together, flag, in_force
-from fxhost_runner.cli.response_files import expand
 
 if TYPE_CHECKING:
     from fxhost_core.hookspec import Command
 
+MAX_RESPONSE_FILES = 100
+MAX_RESPONSE_CHARACTERS = 32_000_000
+
+_WORD = re.compile(r'(?:"[^"]*"|[^\s"]+)+')
 _OPTION = re.compile(r"(-[-?a-zA-Z][^=:]*)(?:[=:](.*))?", re.DOTALL)
 _ALIASES = {"-h": "--help", "-?": "--help"}
 
@@ -34,7 +39,7 @@ class Arguments(NamedTuple):
 
 def parse(argv: Sequence[str]) -> Arguments:
     """Read a command line, or raise `UsageError`."""
-    words = deque(expand(argv))
+    words = deque(_expand(argv))
     found: dict[str, list[Any]] = {}
     paths = []
     command = None
@@ -116,3 +121,35 @@ def _is_path(option: Option[Any], word: str) -> bool:
     except ValueError:
         return os.path.exists(word)
     return False
+
+
+def _expand(arguments: Sequence[str]) -> list[str]:
+    """Put each response file's words in its place. What follows `--` is the engine's."""
+    expanded: list[str] = []
+    pending = list(reversed(arguments))
+    files, characters = 0, 0
+    while pending and pending[-1] != "--":
+        argument = pending.pop()
+        if not argument.startswith("@"):
+            expanded.append(argument)
+            continue
+        files += 1
+        try:
+            if files > MAX_RESPONSE_FILES:
+                raise ValueError(f"over {MAX_RESPONSE_FILES} were named. Does one name itself?")
+            text = read_text(Path(argument[1:]), MAX_RESPONSE_CHARACTERS - characters)
+            pending.extend(reversed(list(_words(text))))
+        except ValueError as error:
+            raise UsageError(f"Response file {argument[1:]}: {error}") from error
+        characters += len(text)
+    return expanded + pending[::-1]
+
+
+def _words(text: str) -> Iterator[str]:
+    for number, line in enumerate(text.split("\n"), start=1):
+        if line.lstrip().startswith("#"):
+            continue
+        if line.count('"') % 2:
+            raise ValueError(f"line {number} has a quote that is not closed.")
+        for word in _WORD.findall(line):
+            yield word.replace('"', "")

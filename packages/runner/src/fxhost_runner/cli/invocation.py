@@ -1,11 +1,12 @@
 """A command line joined with the project's `testconfig.toml`."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from fxhost_core.config import Config, find_config, read_config
+from fxhost_core.config_file import nearest_config_file
 from fxhost_core.errors import ConfigError, UsageError, suggest
 from fxhost_core.runs import RunRequest, Selection
 from fxhost_runner.cli import values
@@ -39,7 +40,7 @@ class Invocation(NamedTuple):
 
 def resolve(arguments: Arguments) -> Invocation:
     """Read the configuration as it is now, and lay the command line over it."""
-    config = _load_config(arguments.options.config_file)
+    config = _load_config(arguments.options.config_file, arguments.paths)
     typed = _anchored(arguments.options.given, Path.cwd())
     options = Options({**_defaults(config, typed), **typed, **_from_environment()})
     if bool(options.server) != bool(options.client_port):
@@ -68,13 +69,18 @@ def resolve(arguments: Arguments) -> Invocation:
     return Invocation(arguments, options, request)
 
 
-def _load_config(named: Path | None) -> Config:
+def _load_config(named: Path | None, paths: Sequence[str]) -> Config:
+    """Read the named file, else the working directory's, else the one that all the paths share."""
     try:
         here = Path.cwd()
     except OSError as error:
         raise UsageError(f"The working directory cannot be used: {error.strerror}.") from error
     if named is None:
-        return find_config(here)
+        config = find_config(here)
+        if config.file or not paths:
+            return config
+        first, *others = {nearest_config_file(Path(os.path.abspath(path))) for path in paths}
+        return read_config(first) if first and not others else config
     if not os.path.isfile(named):
         raise UsageError(f"--config-file: there is no file {named}.")
     return read_config(named)

@@ -3,7 +3,7 @@
 import sys
 import time
 from contextlib import ExitStack
-from typing import TYPE_CHECKING
+from functools import partial
 
 from fxhost_core.errors import ExitCode, FxhostError
 from fxhost_core.runs import Fault, RunRequest
@@ -15,19 +15,21 @@ from fxhost_runner.session import Listener, run_session
 from fxhost_runner.summary import Policy, Summary
 from fxhost_runner.terminal.progress import Progress
 from fxhost_runner.terminal.reporter import Reporter, Style
+from fxhost_runner.terminal.rerun import rerun_command
 from fxhost_runner.terminal.screen import Screen, complain
-
-if TYPE_CHECKING:
-    from fxhost_runner.reports import Report
 
 
 def run(invocation: Invocation, interrupts: Interrupts) -> Summary:
     """Run once, and show and report what happened."""
     options, request = invocation.options, invocation.request
     folder = ResultsFolder(options.results_directory, request)
-    reports = _plan_reports(invocation, folder)
+    for format in FORMATS:
+        name = options.given.get(f"report-{format}-filename")
+        if options.given.get(f"report-{format}", name is not None):
+            folder.plan_report(format, name)
     screen = Screen(sys.stdout, ansi=options.wants_ansi)
-    reporter = Reporter(screen, invocation.config, _style(invocation), _rerun_prefix(invocation))
+    rerun = partial(rerun_command, _uid_context(invocation), invocation.arguments.engine_args)
+    reporter = Reporter(screen, invocation.config, _style(invocation), rerun)
     cancellation = Cancellation()
     policy = Policy(options.minimum_expected_tests, options.zero_tests_policy != "strict")
     interactive = screen.is_terminal and sys.stdin is not None and sys.stdin.isatty()
@@ -44,7 +46,9 @@ def run(invocation: Invocation, interrupts: Interrupts) -> Summary:
             summary = run_session(
                 request, listeners, cancellation, interactive=interactive, policy=policy
             )
-        summary = _write_reports(reports, folder, summary, reporter)
+        for fault in folder.write_reports(summary):
+            reporter.fault(fault)
+            summary = summary._replace(faults=[fault, *summary.faults])
         reporter.summarize(summary, folder.written)
     return summary
 
@@ -68,29 +72,6 @@ def watch(invocation: Invocation, interrupts: Interrupts) -> ExitCode:
     return watch_files(invocation.request, run_once)
 
 
-def _plan_reports(invocation: Invocation, folder: ResultsFolder) -> "list[Report]":
-    given = invocation.options.given
-    names = {format: given.get(f"report-{format}-filename") for format in FORMATS}
-    return [
-        folder.plan(format, name)
-        for format, name in names.items()
-        if given.get(f"report-{format}", name is not None)
-    ]
-
-
-def _write_reports(
-    reports: "list[Report]", folder: ResultsFolder, summary: Summary, reporter: Reporter
-) -> Summary:
-    faults = []
-    for report in reports:
-        try:
-            folder.write(report, summary)
-        except FxhostError as error:
-            faults.append(Fault(str(error), error.exit_code))
-            reporter.fault(faults[-1])
-    return summary._replace(faults=faults + summary.faults)
-
-
 def _style(invocation: Invocation) -> Style:
     options = invocation.options
     return Style(
@@ -102,11 +83,11 @@ def _style(invocation: Invocation) -> Style:
     )
 
 
-def _rerun_prefix(invocation: Invocation) -> tuple[list[str], list[str]]:
-    """The arguments, before and after the uids, that decide what the uids mean."""
-    arguments = invocation.arguments
-    before = list(arguments.paths)
+def _uid_context(invocation: Invocation) -> list[str]:
+    """Return the arguments that decide what a uid means."""
+    given = invocation.arguments.options.given
+    words = list(invocation.arguments.paths)
     for name in ("config-file", "testing-framework"):
-        if name in arguments.options.given:
-            before += [f"--{name}", str(arguments.options.given[name])]
-    return before, ["--", *arguments.engine_args] if arguments.engine_args else []
+        if name in given:
+            words += [f"--{name}", str(given[name])]
+    return words

@@ -8,10 +8,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from importlib import import_module
 from pathlib import Path
-from typing import NamedTuple
 
 from fxhost_core.errors import FxhostError, UsageError, suggest
-from fxhost_core.runs import RunRequest
+from fxhost_core.runs import Fault, RunRequest
 from fxhost_runner.session import Listener
 from fxhost_runner.summary import Summary
 
@@ -19,23 +18,17 @@ FORMATS = {"junit": "junit{}.xml", "trx": "results{}.trx", "ctrf": "ctrf{}.json"
 """Each format's default file name, with a place for the shard."""
 
 
-class Report(NamedTuple):
-    """A report that is yet to be written."""
-
-    format: str
-    file: Path
-
-
 class ResultsFolder:
-    """Where one run's files go. Trouble with any of them raises `FxhostError`."""
+    """Where one run's files go. Trouble with any before the run raises `FxhostError`."""
 
     def __init__(self, path: Path | None, request: RunRequest) -> None:
         self.written: list[Path] = []
         self._path = path or request.config.root / "TestResults"
         self._request = request
-        self._claimed: set[Path] = set()
+        self._planned: dict[Path, str] = {}
+        """The format of each report that is yet to be written."""
 
-    def plan(self, format: str, name: str | None) -> Report:
+    def plan_report(self, format: str, name: str | None) -> None:
         """Make way for a report before the run, so that no old one can be taken for it."""
         shard = self._request.selection.shard
         default = FORMATS[format].format(f"-{shard.number}of{shard.total}" if shard else "")
@@ -44,24 +37,18 @@ class ResultsFolder:
             _draft_of(file).touch()
             _draft_of(file).unlink()
             file.unlink(missing_ok=True)
-        return Report(format, file)
+        self._planned[file] = format
 
-    def write(self, report: Report, summary: Summary) -> None:
-        """Put a whole report in its place, or none."""
-        render = import_module(f"{__name__}.{report.format}").render
-        draft = _draft_of(report.file)
-        with _explained(report.file):
+    def write_reports(self, summary: Summary) -> Iterator[Fault]:
+        """Put each report in its place whole, or yield why it is not there."""
+        for file, format in self._planned.items():
+            render = import_module(f"{__name__}.{format}").render
             try:
-                report.file.parent.mkdir(parents=True, exist_ok=True)  # A test may have tidied up.
-                with draft.open("w", encoding="utf-8", newline="\n") as stream:
-                    stream.writelines(render(summary, self._request.config))
-                    stream.flush()
-                    os.fsync(stream.fileno())
-                draft.replace(report.file)
-            finally:
-                with suppress(OSError):
-                    draft.unlink()
-        self.written.append(report.file)
+                _write_whole(file, render(summary, self._request.config))
+            except FxhostError as error:
+                yield Fault(str(error), error.exit_code)
+            else:
+                self.written.append(file)
 
     @contextmanager
     def open_log(self) -> Iterator[Listener]:
@@ -77,11 +64,10 @@ class ResultsFolder:
 
     def _claim(self, name: str) -> Path:
         file = Path(os.path.realpath(self._path / re.sub(r"\{(\w+)\}", self._placeholder, name)))
-        if file in self._claimed:
+        if file in self._planned:
             raise UsageError(f"Two reports are both named {file}. Give each its own name.")
         if os.path.exists(file) and not os.path.isfile(file):
             raise UsageError(f"A report cannot replace {file}, which is not a regular file.")
-        self._claimed.add(file)
         with _explained(file):
             file.parent.mkdir(parents=True, exist_ok=True)
         return file
@@ -98,6 +84,21 @@ class ResultsFolder:
             hint = suggest(match[1], known)
             raise UsageError(f"Unknown placeholder {match[0]} in a report's name. {hint}")
         return known[match[1]]
+
+
+def _write_whole(file: Path, parts: Iterator[str]) -> None:
+    draft = _draft_of(file)
+    with _explained(file):
+        try:
+            file.parent.mkdir(parents=True, exist_ok=True)  # A test may have tidied up.
+            with draft.open("w", encoding="utf-8", newline="\n") as stream:
+                stream.writelines(parts)
+                stream.flush()
+                os.fsync(stream.fileno())
+            draft.replace(file)
+        finally:
+            with suppress(OSError):
+                draft.unlink()
 
 
 def _draft_of(file: Path) -> Path:

@@ -26,7 +26,10 @@ class Params(NamedTuple):
     def narrow(self, request: RunRequest) -> RunRequest:
         selection = request.selection
         if self.uids is not None:
-            selection = selection._replace(uids=self.uids)
+            # Dealt anew among so few, a test that was listed could fall to another shard.
+            selection = selection._replace(
+                uids=self.uids, shard=None if self.uids else selection.shard
+            )
         if self.tree_filter is not None:
             selection = selection._replace(tree_filter=self.tree_filter)
         return request._replace(selection=selection, debug_port=0 if self.debug else None)

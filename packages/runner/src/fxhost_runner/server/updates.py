@@ -8,7 +8,8 @@ from fxhost_core.results import Result
 from fxhost_core.tree import Group, Leaf, Tree
 from fxhost_runner.server.nodes import group_change, leaf_change, result_change
 from fxhost_runner.server.rpc import Connection, Json
-from fxhost_runner.session import Listener, Summary
+from fxhost_runner.session import Listener
+from fxhost_runner.summary import Summary
 
 _BATCH_SIZE = 1000
 _BATCH_SECONDS = 0.05

@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections import Counter
 from typing import Self
 
 from fxhost_core.results import Outcome, Result
@@ -23,7 +24,7 @@ class Progress(Listener):
         self._cancellation = cancellation
         self._wanted = (screen.is_terminal or screen.in_ci) if wanted is None else wanted
         self._total: int | None = None
-        self._passed = self._failed = self._skipped = 0
+        self._counts: Counter[Outcome] = Counter()
         self._running: dict[str, Leaf] = {}
         self._announced_cancel = False
         self._start = self._last_logged = time.monotonic()
@@ -53,12 +54,7 @@ class Progress(Listener):
             self._running.pop(leaf.uid, None)
             if not self._running:  # No test is left that could be waiting at a prompt.
                 self._screen.end_line()
-            if result.outcome is Outcome.PASSED:
-                self._passed += 1
-            elif result.outcome is Outcome.SKIPPED:
-                self._skipped += 1
-            else:
-                self._failed += 1
+            self._counts[result.outcome] += 1
 
     def _keep_drawing(self) -> None:
         while not self._done.wait(_TICK):
@@ -87,12 +83,12 @@ class Progress(Listener):
         elapsed = paint(f"({now - self._start:.0f}s)", "dim")
         if self._total is None:
             return f"Collecting tests {elapsed}"
-        done = self._passed + self._failed + self._skipped
+        done, skipped = self._counts.total(), self._counts[Outcome.SKIPPED]
         parts = [f"[{min(done, self._total)}/{self._total}]"]
-        if self._failed:
-            parts.append(paint(f"{self._failed} failed", "red"))
-        if self._skipped:
-            parts.append(paint(f"{self._skipped} skipped", "yellow"))
+        if failed := done - skipped - self._counts[Outcome.PASSED]:
+            parts.append(paint(f"{failed} failed", "red"))
+        if skipped:
+            parts.append(paint(f"{skipped} skipped", "yellow"))
         parts.append(elapsed)
         if oldest := next(iter(self._running.values()), None):
             parts.append(one_line(oldest.display_name[:200]))

@@ -1,9 +1,8 @@
 """Results as they come, and the summary."""
 
-from collections.abc import Iterator, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from fxhost_core import __version__
 from fxhost_core.config import Config
@@ -16,9 +15,6 @@ from fxhost_runner.session import Listener
 from fxhost_runner.summary import Summary
 from fxhost_runner.terminal.screen import Color, Screen, complain
 from fxhost_runner.terminal.text import duration, indent, one_line, plain, short_path, title
-
-if TYPE_CHECKING:
-    from fxhost_runner.terminal.rerun import Rerun
 
 _MOST_CHARACTERS = 100_000
 _MOST_UIDS_IN_A_COMMAND = 20
@@ -45,19 +41,15 @@ class Style(NamedTuple):
 
 
 class Reporter(Listener):
-    """`rerun_arguments` go before and after the uids in the command under a failure."""
+    """`rerun` gives the command that runs some uids again."""
 
     def __init__(
-        self,
-        screen: Screen,
-        config: Config,
-        style: Style,
-        rerun_arguments: tuple[Sequence[str], Sequence[str]],
+        self, screen: Screen, config: Config, style: Style, rerun: Callable[[list[str]], str]
     ) -> None:
         self._screen = screen
         self._config = config
         self._style = style
-        self._rerun_arguments = rerun_arguments
+        self._rerun = rerun
 
     def selected(self, tree: Tree) -> None:
         if self._style.banner:
@@ -91,12 +83,6 @@ class Reporter(Listener):
             lines += [*self._slowest(summary), *self._totals(summary), *self._rerun_all(summary)]
         self._screen.write("".join(f"{line}\n" for line in lines))
 
-    @cached_property
-    def _rerun(self) -> "Rerun":
-        from fxhost_runner.terminal.rerun import Rerun
-
-        return Rerun(*self._rerun_arguments)
-
     def _describe(self, leaf: Leaf, result: Result) -> Iterator[str]:
         paint, failed = self._screen.paint, result.outcome.is_failure
         name = one_line(leaf.display_name)
@@ -120,7 +106,7 @@ class Reporter(Listener):
             if text and wanted:
                 yield f"  {paint(heading, 'dim')}\n{indent(clip(text, _MOST_CHARACTERS), 4)}"
         if failed:
-            yield f"  {paint('Rerun:', 'dim')} {self._rerun.command([leaf.uid])}\n"
+            yield f"  {paint('Rerun:', 'dim')} {self._rerun([leaf.uid])}\n"
 
     def _slowest(self, summary: Summary) -> Iterator[str]:
         if self._style.slowest and summary.results:
@@ -151,7 +137,7 @@ class Reporter(Listener):
         uids = [leaf.uid for leaf, _ in summary.failures]
         if 1 < len(uids) <= _MOST_UIDS_IN_A_COMMAND:
             yield f"\n{self._screen.paint('Rerun the failed tests:', 'dim')}"
-            yield f"  {self._rerun.command(uids)}"
+            yield f"  {self._rerun(uids)}"
 
 
 def _place(leaf: Leaf, result: Result | None = None) -> str:

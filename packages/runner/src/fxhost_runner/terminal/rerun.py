@@ -3,30 +3,29 @@
 import os
 import re
 import shlex
-import shutil
 import sys
 from collections.abc import Sequence
+from functools import cache
 
 
-class Rerun:
-    """Builds commands from the arguments that go before and after the uids."""
+def rerun_command(context: Sequence[str], engine_args: Sequence[str], uids: Sequence[str]) -> str:
+    # On its own, such a uid would be taken for an option or a response file.
+    awkward = [uid for uid in uids if uid.startswith(("-", "@"))]
+    ordinary = [uid for uid in uids if uid not in awkward]
+    words = [
+        *(_python(), "-m", "fxhost", *context),
+        *(["--filter-uid", *ordinary] if ordinary else []),
+        *(f"--filter-uid={uid}" for uid in awkward),
+        *(["--", *engine_args] if engine_args else []),
+    ]
+    return " ".join(map(quote_for_windows if os.name == "nt" else quote_for_posix, words))
 
-    def __init__(self, before: Sequence[str], after: Sequence[str]) -> None:
-        on_path = shutil.which("python") == sys.executable
-        self._before = ["python" if on_path else sys.orig_argv[0], "-m", "fxhost", *before]
-        self._after = after
 
-    def command(self, uids: Sequence[str]) -> str:
-        # On its own, such a uid would be taken for an option or a response file.
-        awkward = [uid for uid in uids if uid.startswith(("-", "@"))]
-        ordinary = [uid for uid in uids if uid not in awkward]
-        words = [
-            *self._before,
-            *(["--filter-uid", *ordinary] if ordinary else []),
-            *(f"--filter-uid={uid}" for uid in awkward),
-            *self._after,
-        ]
-        return " ".join(map(quote_for_windows if os.name == "nt" else quote_for_posix, words))
+@cache
+def _python() -> str:
+    from shutil import which
+
+    return "python" if which("python") == sys.executable else sys.orig_argv[0]
 
 
 def quote_for_posix(word: str) -> str:
