@@ -6,7 +6,7 @@ import re
 import pytest
 
 from fxhost import AppWarning, BindingError, FxhostError, events
-from tests.functions.bindings.conftest import notes, seen, texts
+from tests.functions.bindings.conftest import NOW, notes, seen, texts
 
 APP = """
 def when(name):
@@ -276,6 +276,37 @@ def test_a_misspelt_input_is_refused(host):
 def test_an_output_is_split_and_printed_as_azure_does(host, value, messages):
     send(host, "to_queue", value)
     assert texts(host.queue("sink").messages) == messages
+
+
+@pytest.mark.parametrize(
+    ("sent", "received"),
+    [
+        ("2024-01-19T12:50:41.250940Z", "2024-01-19T12:50:41.25094Z"),
+        ("2024-01-19T12:50:41.000", "2024-01-19T12:50:41"),
+        ("2024-01-19T00:50:40+02:00", "2024-01-18T22:50:40+00:00"),
+        *[
+            (same, same)
+            for same in ("2024-01-19", "2024-13-19T12:50:41.0Z", "a2024-01-19T12:50:41")
+        ],
+    ],
+)
+def test_a_date_in_json_text_is_rewritten_as_json_net_does(host, sent, received):
+    send(host, "to_queue", json.dumps({"at": [sent]}))
+    send(host, "to_queue", json.dumps({"at": [sent]}).encode())
+    assert [m.json()["at"] for m in host.queue("sink").messages] == [[received], [sent]]
+
+
+def test_a_table_output_stores_a_date_as_one_and_refuses_it_as_a_key(host):
+    send(host, "to_table", {"RowKey": "1", "at": NOW.isoformat()})
+    assert host.table("Sink").items[0]["at"] == NOW
+    with pytest.raises(BindingError, match="rewrites it as '01/02/2030 03:04:05'"):
+        send(host, "to_table", {"RowKey": NOW.isoformat()})
+
+
+def test_a_date_in_a_body_reaches_an_expression_in_the_form_of_dotnet(host):
+    at = NOW.isoformat()
+    host.invoke("expressions", {"customer": {"address": {"city": at}}, "n": at})
+    assert "archive/01/02/2030 03:04:05/2030/01/02/expressions-{01/02/2030 03:04:05}" in host.blobs
 
 
 def test_text_in_brackets_must_be_json(host):

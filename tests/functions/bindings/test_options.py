@@ -111,6 +111,15 @@ def test_a_bad_queue_option_is_a_load_error(start, option):
         start(FAILING, host_json=queues(**option))
 
 
+def test_a_message_expires_before_slow_retries_can_poison_it(start):
+    host = start(FAILING, host_json=queues(visibilityTimeout="3.00:00:00"))
+    host.queue("jobs").send("slow")
+    with pytest.raises(ValueError, match="slow") as caught:
+        host.clock.advance(timedelta(days=30))
+    assert "has expired" in notes(caught)
+    assert (len(host.invocations), host.queue("jobs-poison").messages) == (3, [])
+
+
 def test_a_message_that_cannot_be_poisoned_expires(start):
     host = start(FAILING.replace('"jobs"', '"jobs-poison"'))
     host.queue("jobs-poison").send_raw("not base64")

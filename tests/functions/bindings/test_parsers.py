@@ -2,7 +2,7 @@
 
 import re
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, timedelta, timezone
 from zoneinfo import ZoneInfo
 
 import pytest
@@ -13,7 +13,7 @@ from fxhost import BindingError
 from fxhost._app.connections import account_name
 from fxhost._bindings.schedules import parse_schedule
 from fxhost._clock import Clock
-from fxhost._invoke.dates import format_date
+from fxhost._invoke.dates import JsonDate, format_date, read_dates
 from fxhost._invoke.expressions import Pattern, Token, expand, parse, resolve_settings
 from fxhost._stores.mailbox import Mailbox
 from fxhost._stores.odata import FilterError, parse_filter
@@ -226,6 +226,15 @@ def test_date_formats(format, text):
     assert format_date(NOW.replace(hour=15, microsecond=120000), format) == text
 
 
+@given(st.datetimes(timezones=st.none() | st.sampled_from([UTC, timezone(timedelta(hours=-9.5))])))
+def test_a_date_in_json_keeps_its_moment(time):
+    if isinstance(date := read_dates(time.isoformat()), JsonDate):
+        assert date.time == time.replace(tzinfo=time.tzinfo or UTC)
+        assert read_dates(date) == date
+    else:
+        assert time.year == 9999  # It has no UTC form.
+
+
 @pytest.mark.parametrize(
     ("text", "passes"),
     [
@@ -273,7 +282,7 @@ def test_a_query_by_key_finds_what_a_search_of_the_whole_table_would(keys, text,
         tables.delete("rows", *key)
         del entities[key]
     later = [entities[key] for key in sorted(entities) if key >= (partition, row)]
-    found = [found.entity for found in tables.scan("rows", text, (partition, row))]
+    found = [found.entity for found in tables.query("rows", text, (partition, row))]
     assert found == list(filter(parse_filter(text).passes, later))
 
 

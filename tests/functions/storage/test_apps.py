@@ -206,6 +206,40 @@ def test_visibility_and_expiry_follow_the_virtual_clock(idle):
     assert [message.dequeue_count for message in queue.peek_messages()] == [1]
     host.clock.advance(timedelta(seconds=40))
     assert queue.receive_message() is None
+    assert host.queue("jobs").messages == []
+
+
+def test_after_a_week_only_the_test_still_sees_a_message(idle):
+    host = idle()
+    queue = QueueClient.from_connection_string(REAL, "jobs")
+    host.queue("jobs").send_raw("from the host")
+    queue.send_message("from a client")
+    queue.send_message("for ever", time_to_live=-1)
+    host.queue("jobs").send_raw("held back", delay=timedelta(days=7))
+    host.clock.advance(timedelta(days=7, seconds=-1))
+    assert len(queue.peek_messages(9)) == 3
+    host.clock.advance(timedelta(seconds=1))
+    assert queue.get_queue_properties().approximate_message_count == 2
+    assert [message.content for message in queue.receive_messages()] == ["for ever", "held back"]
+    assert [m.text for m in host.queue("jobs").messages[:2]] == ["from the host", "from a client"]
+
+
+@pytest.mark.parametrize(
+    ("client", "create", "read"),
+    [
+        (ContainerClient, "create_container", "list_blobs"),
+        (QueueClient, "create_queue", "peek_messages"),
+        (TableClient, "create_table", "list_entities"),
+    ],
+)
+def test_a_client_that_is_cached_across_tests_is_told_why_its_store_is_gone(
+    idle, name, client, create, read
+):
+    host, cached = idle(), client.from_connection_string(REAL, name)
+    getattr(cached, create)()
+    host.reset()
+    with pytest.raises(AzureError, match=r"did create it earlier.*lru_cache"):
+        list(getattr(cached, read)())
 
 
 def test_a_signed_address_is_made_and_read(idle):

@@ -137,7 +137,6 @@ def test_a_service_bus_message_is_read_and_settled(start, worker):
                 message.application_properties, message.enqueued_time_utc.isoformat(),
             ])
             actions.renew_message_lock(message)
-            actions.renew_session_lock("s").ToDatetime()
             if body == "bad":
                 actions.deadletter(message, "Invalid", "No such product")
             elif body == "later":
@@ -146,6 +145,12 @@ def test_a_service_bus_message_is_read_and_settled(start, worker):
                 actions.complete(message)
             if body == "twice":
                 actions.abandon(message)
+
+        @app.service_bus_queue_trigger("message", "Bus", "chats", is_sessions_enabled=True)
+        def chat(message: sdk.ServiceBusReceivedMessage, actions: sdk.ServiceBusMessageActions):
+            actions.complete(message)
+            actions.renew_session_lock(str(message)).ToDatetime()
+            actions.set_session_state(str(message), b"seen")
 
         @app.service_bus_queue_trigger("messages", "Bus", "batches", cardinality="many")
         def batch(messages: List[sdk.ServiceBusReceivedMessage]):
@@ -159,7 +164,7 @@ def test_a_service_bus_message_is_read_and_settled(start, worker):
     orders.send(ServiceBusMessage("good", application_properties={"n": 1}, **details))
     orders.send("bad")
     orders.send("later")
-    first, *_ = host.drain(raise_errors=False)
+    first, *_ = host.drain()
     assert first.logs[0].getMessage() == str(
         ["good", *details.values(), {b"n": 1}, NOW.isoformat()]
     )
@@ -173,6 +178,12 @@ def test_a_service_bus_message_is_read_and_settled(start, worker):
         host.invoke("settle", "twice")
     run = host.invoke("batch", [ServiceBusMessage(n, sequence_number=n) for n in (1, 2)])
     assert run.logs[0].getMessage() == "[('1', 1), ('2', 2)]"
+
+    host.service_bus("chats").send(ServiceBusMessage("ann", session_id="ann"))
+    host.drain()
+    assert host.service_bus("chats").session_states == {"ann": b"seen"}
+    with pytest.raises(Exception, match=r"No trigger .* holds the session 'bob'"):
+        host.invoke("chat", ServiceBusMessage("bob", session_id="ann"))
 
 
 def test_another_sdk_type_fails_by_name_at_load(start):

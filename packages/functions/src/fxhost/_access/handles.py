@@ -86,7 +86,7 @@ class Queue(_Handle):
 
     @property
     def messages(self) -> list[QueueMessage]:
-        """All that are left, hidden or not, oldest first. One that cannot be decoded is as sent."""
+        """All that nobody has taken, oldest first. One that cannot be decoded is as sent."""
         account = self._to_read()
         return [
             as_message(
@@ -126,6 +126,12 @@ class ServiceBusEntity(_Handle):
     def dead_letters(self) -> list[ServiceBusMessage]:
         self._places.check_receiver(self._path)
         return self._account().service_bus.messages(self._path + DEAD_LETTERS)
+
+    @property
+    def session_states(self) -> dict[str, bytes]:
+        """What functions have passed to `set_session_state`, by session id."""
+        self._places.check_receiver(self._path)
+        return dict(self._account().service_bus.session_states[self._path])
 
 
 class EventHub(_Handle):

@@ -1,6 +1,6 @@
 """What a test means by the name of a store, and whether it can mean anything."""
 
-from collections import defaultdict
+from collections import ChainMap, defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
@@ -13,10 +13,13 @@ from fxhost._invoke.binding_type import Bound, StoreKind
 from fxhost._invoke.expressions import parse_pattern
 from fxhost._stores.accounts import Account, Accounts
 from fxhost._stores.queues import BLOB_POISON, POISON
-from fxhost._stores.service_bus import DEAD_LETTERS, entity_path
+from fxhost._stores.service_bus import DEAD_LETTERS
 from fxhost_core.errors import nearest, suggest
 
 __tracebackhide__ = True
+
+_Choices = dict[Account, str]
+"""Accounts, each with the argument of `host.account` that reaches it."""
 
 _NOUNS = {
     "blobs": "blob container",
@@ -47,7 +50,7 @@ class Places:
         self.app = app
         self._accounts = accounts
         self._connections = {STORAGE}
-        self._bound: dict[StoreKind, dict[str, list[Bound]]] = defaultdict(dict)
+        self._bound: dict[StoreKind, dict[str, _Choices]] = defaultdict(dict)
         self._receivers: set[str] = set()
         """The paths of the Service Bus triggers."""
         self.used: set[tuple[StoreKind, str]] = set()
@@ -60,7 +63,8 @@ class Places:
                 if place := bound.type.place:
                     name = _root(place.store, place.name(bound))
                     self._connections.add(bound.connection)
-                    self._bound[place.store].setdefault(name, []).append(bound)
+                    accounts = self._bound[place.store].setdefault(name, {})
+                    accounts[bound.account] = repr(bound.connection)
                 if bound.binding.kind == "servicebustrigger":
                     self._receivers.add(service_bus.path(bound))
                 elif bound.binding.kind == "blobtrigger":
@@ -112,10 +116,9 @@ class Places:
 
     def check_subscription(self, topic: str, name: str) -> None:
         """Refuse a near miss of a subscription, which would seem never to have been read."""
-        prefix = entity_path(topic, "?")[:-1]
-        known = [path.removeprefix(prefix) for path in self._receivers if path.startswith(prefix)]
-        roots = [_root("service_bus", other) for other in known]
-        if _root("service_bus", name) not in roots and (hint := nearest(name, roots)):
+        parts = (path.split("/") for path in self._receivers)
+        known = {path[2] for path in parts if path[:2] == [topic, "subscriptions"]}
+        if _root("service_bus", name) not in known and (hint := nearest(name, known)):
             raise FxhostError(
                 f"No function receives from the subscription {name!r}. {hint}For all that was "
                 f"sent, read host.service_bus({topic!r})."
@@ -156,15 +159,15 @@ class Places:
         others = _BROKERS.keys() - {store} if store in _BROKERS else ()
         return next((other for other in others if _root(store, name) in self._bound[other]), None)
 
-    def _signs(self, store: StoreKind, name: str) -> Iterator[dict[Account, str]]:
-        """Yield sets of accounts, each with the argument of `host.account` that reaches it."""
+    def _signs(self, store: StoreKind, name: str) -> Iterator[_Choices]:
+        """Yield the accounts that a name may be on, from the surest sign to the weakest."""
         bound, root = self._bound[store], _root(store, name)
-        yield _connections(bound.get(root, ()))
+        yield bound.get(root, {})
         known = {self._accounts.of(setting): repr(setting) for setting in self._connections}
         holders = (account for account in self._accounts if getattr(account, store).exists(name))
         yield {account: known.get(account, f"name={account.name!r}") for account in holders}
-        yield _connections(b for key, bounds in bound.items() if _may_be(key, root) for b in bounds)
-        others = _connections(b for bounds in bound.values() for b in bounds)
+        yield dict(ChainMap(*(choices for key, choices in bound.items() if _may_be(key, root))))
+        others = dict(ChainMap(*bound.values()))
         yield others if len(others) == 1 else {self._accounts.of(STORAGE): ""}
 
 
@@ -184,7 +187,3 @@ def _may_be(template: str, name: str) -> bool:
         return parse_pattern(template).match(name) is not None
     except BindingError:
         return False
-
-
-def _connections(bindings: Iterable[Bound]) -> dict[Account, str]:
-    return {bound.account: repr(bound.connection) for bound in bindings}

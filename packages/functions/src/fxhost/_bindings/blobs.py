@@ -1,12 +1,12 @@
 """Blobs."""
 
-import codecs
+from collections.abc import Callable
 from dataclasses import replace
 from urllib.parse import quote
 
 from fxhost._errors import BindingError
 from fxhost._invoke.binding_type import Bound, PayloadError, Signal
-from fxhost._invoke.expressions import Pattern
+from fxhost._invoke.expressions import parse_pattern
 from fxhost._invoke.values import Json, Output, compact
 from fxhost._stores.blobs import check_container, check_path, container_of, write_blob
 from fxhost.events import Blob
@@ -20,23 +20,24 @@ def check(trigger: Bound) -> None:
     if "{" in container(trigger):
         raise BindingError("A trigger's container must be spelled out, with no {capture} in it.")
     check_container(container(trigger))
-    for token in Pattern(trigger.text("path")).tokens:
+    for token in parse_pattern(trigger.text("path")).tokens:
         if len(token.path) > 1:
             raise BindingError(f"The capture {token} has a dot in its name. Write {{a}}.{{b}}.")
 
 
-def captures(trigger: Bound, path: str) -> dict[str, str] | None:
-    """Return what the trigger's pattern takes from a path, or `None` if it does not match."""
+def matcher(trigger: Bound) -> Callable[[str], dict[str, str] | None]:
+    """Return a function that gives a path's captures, or `None` if the trigger ignores it."""
     template = trigger.text("path")
-    if not template.partition("/")[2]:
-        return {} if container_of(path) == container_of(template) else None
-    return Pattern(template).match(path)
+    name, _, pattern = template.partition("/")
+    if pattern:
+        return parse_pattern(template).match
+    return lambda path: {} if container_of(path) == name else None
 
 
 def complete(trigger: Bound, blob: Blob, _: int) -> Blob:
     """Store the blob if need be: in Azure, one that sets off a function is there to be read."""
     path, blobs = blob.path or _example_path(trigger), trigger.account.blobs
-    if captures(trigger, path) is None:
+    if matcher(trigger)(path) is None:
         pattern = trigger.binding.get("path")
         raise PayloadError(f"The {trigger} watches {pattern!r}, which {path!r} does not match.")
     if blob.body is None or blob.etag:
@@ -65,7 +66,7 @@ def deliver(trigger: Bound, blob: Blob) -> Signal:
         "Properties": properties,
         "Metadata": blob.metadata,
     }
-    return Signal(blob.bytes, values | (captures(trigger, blob.path) or {}))
+    return Signal(blob.bytes, values | (matcher(trigger)(blob.path) or {}))
 
 
 def read(bound: Bound) -> str | bytes | None:
@@ -75,7 +76,7 @@ def read(bound: Bound) -> str | bytes | None:
     if blob is None or bound.binding.data_type == "undefined":
         return None
     body = bound.shape(blob)
-    return body.removeprefix(codecs.BOM_UTF8.decode()) if isinstance(body, str) else body
+    return body.removeprefix("\N{BYTE ORDER MARK}") if isinstance(body, str) else body
 
 
 def write(bound: Bound, output: Output) -> None:
@@ -85,4 +86,4 @@ def write(bound: Bound, output: Output) -> None:
 
 def _example_path(trigger: Bound) -> str:
     name, _, pattern = trigger.text("path").partition("/")
-    return f"{name}/{'test'.join(Pattern(pattern).texts) or 'test.txt'}"
+    return f"{name}/{'test'.join(parse_pattern(pattern).texts) or 'test.txt'}"

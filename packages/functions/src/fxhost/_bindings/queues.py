@@ -5,7 +5,8 @@ from fxhost._errors import BindingError
 from fxhost._ids import new_guid
 from fxhost._invoke.binding_type import Bound, Signal
 from fxhost._invoke.values import Output
-from fxhost._stores.queue_codec import LEASE, TIME_TO_LIVE, QueueCodec
+from fxhost._stores.queue_codec import LEASE, QueueCodec
+from fxhost._stores.queues import TIME_TO_LIVE
 from fxhost._stores.rules import check_name
 from fxhost.events import QueueMessage
 

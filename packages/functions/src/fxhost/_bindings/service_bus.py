@@ -36,17 +36,19 @@ def check(trigger: Bound) -> None:
 
 def complete(trigger: Bound, message: ServiceBusMessage, position: int) -> ServiceBusMessage:
     namespace = trigger.account.service_bus
+    session = message.session_id
+    if trigger.flag("isSessionsEnabled"):
+        session = session or "session-1"
+        trigger.accounts.open_sessions[session] = namespace.session_states[path(trigger)]
     if (lock := namespace.locks.get(message.lock_token)) and lock.stored:
         return message
+    number = message.sequence_number
     message = replace(
         message,
         message_id=message.message_id or new_guid().replace("-", ""),
-        session_id=message.session_id
-        or ("session-1" if trigger.flag("isSessionsEnabled") else None),
+        session_id=session,
         delivery_count=message.delivery_count or 1,
-        sequence_number=position + 1
-        if message.sequence_number is None
-        else message.sequence_number,
+        sequence_number=position + 1 if number is None else number,
         enqueued_time=trigger.time(message.enqueued_time),
         lock_token=message.lock_token or new_guid(),
     )

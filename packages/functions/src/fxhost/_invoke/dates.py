@@ -1,8 +1,11 @@
-""".NET date formats, as in `{DateTime:yyyy/MM/dd}`, in the invariant culture."""
+"""Dates as .NET handles them: those in JSON, and formats such as `{DateTime:yyyy/MM/dd}`."""
 
 import re
+from contextlib import suppress
 from datetime import datetime
+from typing import Any
 
+from fxhost._clock import as_utc
 from fxhost._errors import BindingError
 
 MONTHS = (
@@ -14,12 +17,39 @@ WEEKDAYS = ("Sunday", "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "S
 _STANDARD = {
     "": "yyyy-MM-ddTHH-mm-ssK",
     "d": "MM/dd/yyyy",
+    "G": "MM/dd/yyyy HH:mm:ss",
     "o": "yyyy-MM-ddTHH:mm:ss.fffffffK",
     "O": "yyyy-MM-ddTHH:mm:ss.fffffffK",
     "s": "yyyy-MM-ddTHH:mm:ss",
     "u": "yyyy-MM-dd HH:mm:ssZ",
 }
 _FIELD = re.compile(r"""'([^']*)'|"([^"]*)"|\\(.)|(?P<letter>[yMdHhmsfFtzK])(?P=letter)*""")
+_ISO_DATE = re.compile(
+    r"(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d)(\.\d{1,7})?(?:([Zz])|([+-]\d\d(?::?\d\d)?))?", re.ASCII
+)
+
+
+class JsonDate(str):
+    """A JSON string that Json.NET has taken for a date, spelled as it writes one back."""
+
+    @property
+    def time(self) -> datetime:
+        return as_utc(datetime.fromisoformat(self))
+
+
+def read_dates(value: Any) -> Any:
+    """Return JSON data with its dates marked. They lose trailing zeros, and offsets become UTC."""
+    if isinstance(value, dict):
+        return {name: read_dates(item) for name, item in value.items()}
+    if isinstance(value, list):
+        return [read_dates(item) for item in value]
+    if isinstance(value, str) and (match := _ISO_DATE.fullmatch(value)):
+        seconds, fraction, z, offset = match.groups("")
+        with suppress(ValueError, OverflowError):
+            seconds = as_utc(datetime.fromisoformat(seconds + offset)).isoformat()[:19]
+            zone = "+00:00" if offset else z.upper()
+            return JsonDate(seconds + fraction.rstrip("0").rstrip(".") + zone)
+    return value
 
 
 def format_date(time: datetime, format: str) -> str:

@@ -9,6 +9,7 @@ from typing import NamedTuple, cast
 from fxhost._errors import BindingError
 from fxhost._ids import new_guid
 from fxhost._invoke.dates import format_date
+from fxhost._invoke.values import printed
 from fxhost_core.errors import suggest
 
 _PIECE = re.compile(r"\{\{|\}\}|\{[^{}]*\}|[{}]|[^{}]+")
@@ -80,7 +81,7 @@ def expand(token: Token, data: Mapping[str, object], now: datetime, function: st
             )
     if isinstance(value, datetime) and not value.tzinfo:
         return format_date(value, token.format)
-    return str(value) if isinstance(value, str | int | float) else None
+    return printed(value) if isinstance(value, str | int | float) else None
 
 
 def _lookup(data: object, name: str) -> object:

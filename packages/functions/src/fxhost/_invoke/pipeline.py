@@ -81,7 +81,7 @@ class Pipeline:
         earlier = len(self._unsupported)
         reply, invocation.error = self.worker.invoke(message, invocation.logs.append)
         del message  # It may hold a large blob, as may the reply.
-        if unsupported := self._unsupported[earlier:]:
+        if self._unsupported and (unsupported := self._unsupported[earlier:]):
             del self._unsupported[earlier:]
             if invocation.error is None:
                 invocation.error = unsupported[0]

@@ -1,6 +1,7 @@
 """Values on their way to and from the worker, in the forms that the .NET host gives them."""
 
 import json
+import re
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, NamedTuple
@@ -9,6 +10,7 @@ from fxhost import _rpc as rpc
 from fxhost._app.dotnet import parse_json
 from fxhost._errors import BindingError
 from fxhost._invoke.converters import FROM_MAPPING
+from fxhost._invoke.dates import JsonDate, format_date, read_dates
 from fxhost._payload import Payload, brief
 
 
@@ -23,6 +25,7 @@ class Longs(tuple[int, ...]):
 
 
 _ALWAYS_JSON = (datetime, int, dict, Json)
+_TIME_OF_DAY = re.compile(r"T\d\d:\d\d:")
 
 
 def fill(target: rpc.TypedData, value: object) -> None:
@@ -72,9 +75,19 @@ def printed(value: object) -> str:
     """Return a JSON value as .NET prints it."""
     if isinstance(value, dict | list):
         return json.dumps(value, indent=2, ensure_ascii=False)
+    if isinstance(value, JsonDate):
+        return format_date(value.time, "G")
     if isinstance(value, float) and value.is_integer() and abs(value) < 1e15:
         return str(int(value))
     return "" if value is None else str(value)
+
+
+def _parse(text: str) -> Any:
+    """Read JSON in a body or an output as the host does, or raise `ValueError`."""
+    value = parse_json(text)
+    if "\\ud" in text.lower():  # Half of a surrogate pair is valid JSON, but cannot be sent.
+        value = json.loads(compact(value).encode(errors="replace"))
+    return read_dates(value) if _TIME_OF_DAY.search(text) else value
 
 
 def json_overlay(text: str) -> dict[str, object]:
@@ -82,11 +95,9 @@ def json_overlay(text: str) -> dict[str, object]:
     if not text.lstrip().startswith("{"):
         return {}
     try:
-        document = parse_json(text)
+        document = _parse(text)
     except ValueError:
         return {}
-    if "\\ud" in text.lower():  # Half of a surrogate pair is valid JSON, but cannot be sent.
-        document = json.loads(compact(document).encode(errors="replace"))
     return {
         name: value if isinstance(value, dict) else printed(value)
         for name, value in document.items()
@@ -126,7 +137,7 @@ class Output(Payload):
             text = value.strip()
             if text[:1] + text[-1:] in ("[]", "{}"):
                 try:
-                    value = parse_json(text)
+                    value = _parse(text)
                 except ValueError:
                     raise BindingError(
                         f"Azure parses text in brackets or braces as JSON, and {brief(text)} "
@@ -146,7 +157,7 @@ class Output(Payload):
 def _as_object(item: object) -> dict[str, Any]:
     try:
         text = item.decode() if isinstance(item, bytes) else item
-        value = parse_json(text) if isinstance(text, str) else text
+        value = _parse(text) if isinstance(text, str) else text
     except ValueError:
         value = None
     if not isinstance(value, dict):

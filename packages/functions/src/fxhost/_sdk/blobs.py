@@ -13,7 +13,7 @@ from fxhost._ids import new_guid
 from fxhost._sdk import wire
 from fxhost._sdk.wire import Reply, Request, Unsupported, Xml, element, elements, http_date
 from fxhost._stores.accounts import Accounts
-from fxhost._stores.blobs import Container, Extras, MemoryBlobs, container_of
+from fxhost._stores.blobs import Container, Extras, MemoryBlobs
 from fxhost._stores.rules import StoreError, new_etag
 from fxhost.events import Blob
 
@@ -128,7 +128,7 @@ def put_block_list(blobs: MemoryBlobs, request: Request) -> Reply:
 def get_block_list(blobs: MemoryBlobs, request: Request) -> Reply:
     staged = blobs.container(request.root).staged.get(request.path, {})
     if not staged:
-        _find(blobs, request.path)
+        blobs.find(request.path)
     kinds: dict[str, Blocks] = {"committed": _committed(blobs, request.path), "uncommitted": staged}
     lists = (
         element(
@@ -182,7 +182,7 @@ def get_properties(blobs: MemoryBlobs, request: Request) -> Reply:
 
 
 def get_blob(blobs: MemoryBlobs, request: Request) -> Reply:
-    headers, data = dict(get_properties(blobs, request).headers), _find(blobs, request.path).bytes
+    headers, data = dict(get_properties(blobs, request).headers), blobs.find(request.path).bytes
     if not (span := re.fullmatch(r"bytes=(\d+)-(\d*)", request.headers.get("x-ms-range", ""))):
         return Reply(200, headers, data)
     start = int(span[1])
@@ -215,14 +215,8 @@ def delete_blob(blobs: MemoryBlobs, request: Request) -> Reply:
     return Reply(202)
 
 
-def _find(blobs: MemoryBlobs, path: str) -> Blob:
-    if blob := blobs.container(container_of(path)).blobs.get(path):
-        return blob
-    raise StoreError(f"The blob {path!r} does not exist.", 404, "BlobNotFound")
-
-
 def _existing(blobs: MemoryBlobs, request: Request) -> Blob:
-    blob = _find(blobs, request.path)
+    blob = blobs.find(request.path)
     _check_conditions(request, blob)
     return blob
 

@@ -77,6 +77,8 @@ _UNKNOWN_HEADER = re.compile(
 _UNKNOWN_QUERIES = ("snapshot", "versionid", "deletetype", "startFrom", "endBefore")
 _METADATA_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _MOST_METADATA = 8 * 1024
+_ever_created: set[tuple[str, str]] = set()
+"""The accounts and names of what clients have created, for any host of this process."""
 
 
 def perform(accounts: Accounts, request: Request) -> Reply:
@@ -87,9 +89,14 @@ def perform(accounts: Accounts, request: Request) -> Reply:
     try:
         _check_metadata(request)
         with account.blobs.lock:  # It makes each check and write one step, in all three services.
-            return operation(store, request)
+            reply = operation(store, request)
     except StoreError as error:
         return _refusal(request, error)
+    if operation in (blobs.create_container, queues.create_queue):
+        _ever_created.add((request.target.account, request.root))
+    elif operation is tables.create_table:
+        _ever_created.add((request.target.account, tables.name_to_create(request)))
+    return reply
 
 
 def _operation(accounts: Accounts, request: Request) -> Operation:
@@ -133,6 +140,12 @@ def _refusal(request: Request, error: StoreError) -> Reply:
     if isinstance(error, Missing):
         account = f"host.account(name={request.target.account!r})"
         message += f" A test can create it on this client's account: {account}.{error.remedy}."
+        if (request.target.account, error.name) in _ever_created:
+            message += (
+                " A client did create it earlier, but each host and reset() begins with empty "
+                "stores. If the app caches that it did, as with lru_cache, clear that cache for "
+                "each test, or pass fresh=True."
+            )
     if request.target.service == "table":
         details = {"code": error.code, "message": {"lang": "en-US", "value": message}}
         return tables.json_reply(error.status, {"odata.error": details}, headers)

@@ -4,11 +4,11 @@ from datetime import UTC, datetime, timedelta
 
 from fxhost._sdk import wire
 from fxhost._sdk.wire import Reply, Request, element
-from fxhost._stores.queues import MemoryQueues, StoredMessage
+from fxhost._stores.queues import TIME_TO_LIVE, MemoryQueues, StoredMessage
 from fxhost._stores.rules import StoreError
 
 MOST_AT_ONCE = 32
-WEEK = 7 * 24 * 60 * 60
+WEEK = TIME_TO_LIVE // timedelta(seconds=1)
 NEVER = datetime.max.replace(tzinfo=UTC)
 
 
@@ -33,7 +33,7 @@ def create_queue(queues: MemoryQueues, request: Request) -> Reply:
 
 def get_queue(queues: MemoryQueues, request: Request) -> Reply:
     headers = wire.metadata_headers(queues.metadata(request.root))
-    count = len(queues.messages(request.root))
+    count = queues.count(request.root)
     return Reply(200, headers | {"x-ms-approximate-messages-count": str(count)})
 
 
@@ -49,12 +49,13 @@ def delete_queue(queues: MemoryQueues, request: Request) -> Reply:
 
 def put_message(queues: MemoryQueues, request: Request) -> Reply:
     life, delay = request.number("messagettl", WEEK, -1), _visibility(request, 0, 0)
-    time_to_live = None if life == -1 else timedelta(seconds=life)
-    if time_to_live is not None and time_to_live <= delay:
+    time_to_live = timedelta.max if life == -1 else timedelta(seconds=life)
+    if time_to_live <= delay:
         raise StoreError(
             "A message must become visible before it expires.", 400, "InvalidQueryParameterValue"
         )
-    message = queues.put(request.root, _text(request), delay, time_to_live)
+    chosen = time_to_live if "messagettl" in request.query else None
+    message = queues.put(request.root, _text(request), delay, chosen)
     return _messages(201, [message], text=False)
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from fxhost._clock import Clock
 from fxhost._stores.accounts import Accounts
+from fxhost._stores.rules import StoreError
 from fxhost._stores.service_bus import LOCK_DURATION, Outcome
 from fxhost._worker import uplink
 
@@ -42,9 +43,15 @@ def settle(accounts: Accounts, clock: Clock, method: str, fields: dict[str, Any]
     Renewing changes nothing else: no virtual time passes while a function runs.
     """
     if token := fields.get("locktoken"):
-        namespace = accounts.holding(token)
+        namespaces = (account.service_bus for account in accounts)
+        if not (namespace := next((n for n in namespaces if token in n.locks), None)):
+            raise StoreError(f"The message with the lock token {token} is already settled.")
         if method in _OUTCOMES:
             reason = fields.get("deadletterReason")
             description = fields.get("deadletterErrorDescription")
             namespace.settle(token, _OUTCOMES[method], reason=reason, description=description)
+    elif (session := fields.get("sessionId", "")) not in accounts.open_sessions:
+        raise StoreError(f"No trigger with is_sessions_enabled holds the session {session!r}.")
+    elif method == "SetSessionState":
+        accounts.open_sessions[session][session] = fields.get("sessionState", b"")
     return clock.after(LOCK_DURATION)

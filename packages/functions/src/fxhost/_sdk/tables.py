@@ -25,8 +25,12 @@ def query_tables(tables: MemoryTables, request: Request) -> Reply:
     return json_reply(200, {"value": page}, more)
 
 
+def name_to_create(request: Request) -> str:
+    return str(json.loads(request.body)["TableName"])
+
+
 def create_table(tables: MemoryTables, request: Request) -> Reply:
-    name = json.loads(request.body)["TableName"]
+    name = name_to_create(request)
     if tables.exists(name):
         raise StoreError(f"The table {name!r} exists.", 409, "TableAlreadyExists")
     tables.ensure(name)
@@ -40,7 +44,7 @@ def delete_table(tables: MemoryTables, request: Request) -> Reply:
 
 def query_entities(tables: MemoryTables, request: Request) -> Reply:
     partition, row = (_key_of(request.query.get(f"Next{k}Key", "")) for k in ("Partition", "Row"))
-    rows = tables.scan(_table(request), request.query.get("$filter", ""), (partition, row))
+    rows = tables.query(_table(request), request.query.get("$filter", ""), (partition, row))
     page, following = split_page(rows, _page_size(request))
     more = {
         f"x-ms-continuation-Next{key}": f"1!{following.entity[key].encode().hex()}"

@@ -124,6 +124,9 @@ class _Session:
             decode_content=False,
             request_method=method,
         )
+        # In one piece: the SDK would only join the chunks again, which is two more copies.
+        stream = response.raw.stream
+        response.raw.stream = lambda _=None, decode_content=None: stream(None, decode_content)
         return response
 
 
@@ -150,8 +153,8 @@ class _AsyncSession:
         async def read_all() -> bytes:
             return reply.body
 
-        async def read_next(size: int) -> bytes:
-            return body.read(size)
+        async def read_next(_: int) -> bytes:
+            return body.read()
 
         return SimpleNamespace(
             status=reply.status,

@@ -1,7 +1,7 @@
 """Which account a connection leads to, and the stores of each."""
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
@@ -12,7 +12,6 @@ from fxhost._stores.blobs import BlobStore, MemoryBlobs
 from fxhost._stores.cosmos import Cosmos
 from fxhost._stores.event_hubs import EventHubs
 from fxhost._stores.queues import MemoryQueues, QueueStore
-from fxhost._stores.rules import StoreError
 from fxhost._stores.service_bus import Namespace
 from fxhost._stores.tables import MemoryTables, TableStore
 
@@ -47,10 +46,8 @@ class Account:
 class Accounts:
     """The accounts of one host, each made when it is first named."""
 
-    def __init__(
-        self, settings: Settings, clock: Clock, storage: Callable[[str], Storage] | None = None
-    ) -> None:
-        """`storage` gives the storage services of a named account, if not those in memory."""
+    def __init__(self, settings: Settings, clock: Clock, storage: Storage | None = None) -> None:
+        """With `storage`, all accounts share it, in place of their own in memory."""
         self._clock = clock
         self._storage = storage
         self._lock = threading.Lock()
@@ -58,6 +55,8 @@ class Accounts:
         self.setting = cache(settings.connection)
         """Return what a connection's setting holds."""
         self._connected: dict[str, Account] = {}
+        self.open_sessions: dict[str, dict[str, bytes]] = {}
+        """For each Service Bus session that a trigger took, the session states of its entity."""
 
     def __iter__(self) -> Iterator[Account]:
         return iter(list(self._named.values()))
@@ -65,7 +64,7 @@ class Accounts:
     def named(self, name: str) -> Account:
         with self._lock:
             if name not in self._named:
-                storage = self._storage(name) if self._storage else _in_memory(self._clock)
+                storage = self._storage or _in_memory(self._clock)
                 self._named[name] = Account(name, storage, self._clock)
             return self._named[name]
 
@@ -75,13 +74,6 @@ class Accounts:
             name = account_name(self.setting(connection))
             self._connected[connection] = self.named(name)
         return self._connected[connection]
-
-    def holding(self, lock_token: str) -> Namespace:
-        """Return the Service Bus namespace in which a message is locked."""
-        for account in self:
-            if lock_token in account.service_bus.locks:
-                return account.service_bus
-        raise StoreError(f"No message has the lock token {lock_token}.", 410, "MessageLockLost")
 
 
 def _in_memory(clock: Clock) -> Storage:

@@ -112,6 +112,11 @@ class MemoryBlobs:
         container = self._containers.get(container_of(path))
         return container.blobs.get(path) if container else None
 
+    def find(self, path: str) -> Blob:
+        if blob := self.container(container_of(path)).blobs.get(path):
+            return blob
+        raise StoreError(f"The blob {path!r} does not exist.", 404, "BlobNotFound")
+
     def extras(self, path: str) -> Extras:
         return self.container(container_of(path)).extras[path]
 
@@ -136,10 +141,8 @@ class MemoryBlobs:
 
     def delete(self, path: str) -> None:
         with self.lock:
-            container = self.container(container_of(path))
-            if not container.blobs.pop(path, None):
-                raise StoreError(f"The blob {path!r} does not exist.", 404, "BlobNotFound")
-            del container.extras[path]
+            container = self.container(container_of(self.find(path).path))
+            del container.blobs[path], container.extras[path]
             container.staged.pop(path, None)
             container.index = None
 

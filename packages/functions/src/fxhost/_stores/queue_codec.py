@@ -11,7 +11,6 @@ from fxhost.events import QueueMessage
 
 LEASE = timedelta(minutes=10)
 """How long the host hides a message that it is working on."""
-TIME_TO_LIVE = timedelta(days=7)
 
 
 class QueueCodec(Enum):

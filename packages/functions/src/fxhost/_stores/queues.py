@@ -1,10 +1,11 @@
 """Storage queues."""
 
+import heapq
+import itertools
 import threading
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from itertools import islice
 from typing import NamedTuple, Protocol
 
 from fxhost._clock import Clock
@@ -14,6 +15,7 @@ from fxhost._stores.rules import Missing, StoreError, check_name
 
 MOST_BYTES = 64 * 1024
 AT_ONCE = timedelta()
+TIME_TO_LIVE = timedelta(days=7)
 POISON = "-poison"
 BLOB_POISON = "webjobs-blobtrigger-poison"
 
@@ -26,6 +28,7 @@ class StoredMessage(NamedTuple):
     """As it travels: whether that is base64 is up to senders and receivers."""
     inserted: datetime
     expires: datetime | None
+    """`None` for never."""
     visible_at: datetime
     pop_receipt: str
     dequeue_count: int = 0
@@ -54,7 +57,7 @@ class QueueStore(Protocol):
     def delete(self, queue: str, id: str, pop_receipt: str) -> None: ...
 
     def messages(self, queue: str) -> list[StoredMessage]:
-        """Return all, the hidden ones too. A missing queue has none."""
+        """Return all that nobody has taken, the hidden ones too. A missing queue has none."""
 
     def reset(self) -> None:
         """Remove all that this host has put here."""
@@ -64,6 +67,10 @@ class QueueStore(Protocol):
 class _Queue:
     mailbox: Mailbox[StoredMessage]
     metadata: Mapping[str, str] = field(default_factory=dict)
+    expiries: list[tuple[datetime, int, str, bool]] = field(default_factory=list)
+    """A heap of times, places and ids, each with whether the sender chose that time."""
+    lapsed: list[StoredMessage] = field(default_factory=list)
+    """Expired by default. Tests still see them, or a long `advance` would hide what was sent."""
 
 
 class MemoryQueues:
@@ -72,6 +79,7 @@ class MemoryQueues:
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
         self._lock = threading.RLock()
+        self._order = itertools.count()
         self._queues: dict[str, _Queue] = {}
 
     def ensure(self, queue: str) -> None:
@@ -104,20 +112,28 @@ class MemoryQueues:
         hide_for: timedelta = AT_ONCE,
         time_to_live: timedelta | None = None,
     ) -> StoredMessage:
-        """Add a message. With no `time_to_live` it never expires."""
+        """Add a message. It lives for a week by default, unless it is hidden for longer."""
         check_size(text)
+        is_chosen = time_to_live is not None
+        life = time_to_live or (TIME_TO_LIVE if hide_for < TIME_TO_LIVE else timedelta.max)
         after = self._clock.after
-        expires = None if time_to_live is None else after(time_to_live)
+        expires = None if life == timedelta.max else after(life)
         message = StoredMessage(
             new_guid(), text, self._clock.now, expires, after(hide_for), new_guid()
         )
         with self._lock:
-            self._find(queue).mailbox.put(message.id, message, message.visible_at)
+            found = self._find(queue)
+            found.mailbox.put(message.id, message, message.visible_at)
+            if expires:
+                heapq.heappush(found.expiries, (expires, next(self._order), message.id, is_chosen))
         return message
 
     def backlog(self, queue: str) -> int:
         with self._lock:
-            return self._queues[queue].mailbox.count_visible() if queue in self._queues else 0
+            return self._find(queue).mailbox.count_visible() if queue in self._queues else 0
+
+    def count(self, queue: str) -> int:
+        return len(self._find(queue).mailbox)
 
     def receive(self, queue: str, count: int, hide_for: timedelta) -> list[StoredMessage]:
         """Hide the first messages, for a time above zero, and return them."""
@@ -125,16 +141,13 @@ class MemoryQueues:
         with self._lock:
             mailbox = self._find(queue).mailbox
             while len(received) < count and (message := mailbox.first()):
-                if self._is_alive(message):
-                    counted = message._replace(dequeue_count=message.dequeue_count + 1)
-                    received.append(self._hide(mailbox, counted, hide_for))
-                else:
-                    mailbox.remove(message.id)
+                counted = message._replace(dequeue_count=message.dequeue_count + 1)
+                received.append(self._hide(mailbox, counted, hide_for))
         return received
 
     def peek(self, queue: str, count: int) -> list[StoredMessage]:
         with self._lock:
-            return list(islice(filter(self._is_alive, self._find(queue).mailbox.visible()), count))
+            return list(itertools.islice(self._find(queue).mailbox.visible(), count))
 
     def update(
         self, queue: str, id: str, pop_receipt: str, hide_for: timedelta, text: str | None = None
@@ -152,24 +165,34 @@ class MemoryQueues:
             self._find(queue).mailbox.remove(id)
 
     def clear(self, queue: str) -> None:
-        self._find(queue).mailbox = Mailbox(self._clock)
+        self._queues[queue] = _Queue(Mailbox(self._clock), self.metadata(queue))
 
     def messages(self, queue: str) -> list[StoredMessage]:
         with self._lock:
-            found = self._queues.get(queue)
-            return list(filter(self._is_alive, found.mailbox)) if found else []
+            found = self._find(queue) if queue in self._queues else None
+            return (
+                sorted([*found.lapsed, *found.mailbox], key=lambda m: m.inserted) if found else []
+            )
 
     def reset(self) -> None:
         self._queues = {}
 
     def _find(self, queue: str) -> _Queue:
-        if found := self._queues.get(queue):
-            return found
-        raise Missing("queue", queue, f"queue({queue!r}).create()")
+        """Return a queue, without the messages that have expired."""
+        if not (found := self._queues.get(queue)):
+            raise Missing("queue", queue, f"queue({queue!r}).create()")
+        with self._lock:
+            while found.expiries and found.expiries[0][0] <= self._clock.now:
+                *_, id, is_chosen = heapq.heappop(found.expiries)
+                if message := found.mailbox.get(id):
+                    found.mailbox.remove(id)
+                    if not is_chosen:
+                        found.lapsed.append(message)
+        return found
 
     def _held(self, queue: str, id: str, pop_receipt: str) -> StoredMessage:
         message = self._find(queue).mailbox.get(id)
-        if not message or not self._is_alive(message):
+        if not message:
             raise StoreError(f"The message {id} does not exist.", 404, "MessageNotFound")
         if message.pop_receipt != pop_receipt:
             raise StoreError(
@@ -183,9 +206,6 @@ class MemoryQueues:
         message = message._replace(visible_at=self._clock.after(delay), pop_receipt=new_guid())
         mailbox.put(message.id, message, message.visible_at)
         return message
-
-    def _is_alive(self, message: StoredMessage) -> bool:
-        return message.expires is None or message.expires > self._clock.now
 
 
 def check_size(text: str) -> None:

@@ -23,6 +23,7 @@ class Missing(StoreError):
 
     def __init__(self, kind: str, name: str, remedy: str) -> None:
         super().__init__(f"The {kind} {name!r} does not exist.", 404, f"{kind.title()}NotFound")
+        self.name = name
         self.remedy = remedy
         """The call on an account by which a test creates it."""
 

@@ -2,10 +2,10 @@
 
 import itertools
 import threading
-from collections.abc import Mapping
+from collections import defaultdict
 from dataclasses import dataclass, replace
 from datetime import timedelta
-from typing import Any, Literal
+from typing import Literal
 
 from fxhost._clock import Clock, as_utc
 from fxhost._ids import new_guid
@@ -44,6 +44,8 @@ class Namespace:
     def reset(self) -> None:
         self.locks: dict[str, Lock] = {}
         """Those not yet settled, by token."""
+        self.session_states: dict[str, dict[str, bytes]] = defaultdict(dict)
+        """By path, and then by session id."""
         self._entities: dict[str, Mailbox[ServiceBusMessage]] = {}
         self._subscriptions: dict[str, list[str]] = {}
         self._numbers = itertools.count(1)
@@ -100,18 +102,13 @@ class Namespace:
         token: str,
         outcome: Outcome,
         *,
-        properties: Mapping[str, Any] | None = None,
         reason: str | None = None,
         description: str | None = None,
     ) -> None:
-        """End a lock. `properties` are laid over the message's application properties."""
+        """End a lock. The reason and its description are for a dead letter."""
         with self._lock:
-            if not (lock := self.locks.pop(token, None)):
-                raise StoreError(f"No message has the lock token {token}.", 410, "MessageLockLost")
+            lock = self.locks.pop(token)
             lock.outcome, message = outcome, lock.message
-            if properties:
-                merged = {**message.application_properties, **properties}
-                message = replace(message, application_properties=merged)
             if outcome == "dead_letter":
                 dead = replace(
                     message,

@@ -46,8 +46,8 @@ class TableStore(Protocol):
     ) -> object:
         """Write an entity. Without `if_match`, which may be `*`, replace and merge also insert."""
 
-    def query(self, table: str, filter: str = "") -> list[Row]:
-        """Return the rows that pass an OData filter, in the order of their keys."""
+    def query(self, table: str, filter: str = "") -> Iterator[Row]:
+        """Yield the rows that pass an OData filter, in the order of their keys."""
 
     def reset(self) -> None:
         """Remove all that this host has put here."""
@@ -117,11 +117,10 @@ class MemoryTables:
             _, rows, order = self._find(table)
             del rows[partition_key, row_key], order[bisect_left(order, (partition_key, row_key))]
 
-    def query(self, table: str, filter: str = "") -> list[Row]:
-        return list(self.scan(table, filter))
-
-    def scan(self, table: str, filter: str, start: tuple[str, str] = ("", "")) -> Iterator[Row]:
-        """Yield the rows that pass a filter, in order, from the keys `start` on."""
+    def query(
+        self, table: str, filter: str = "", start: tuple[str, str] = ("", "")
+    ) -> Iterator[Row]:
+        """Begin at the keys `start`."""
         test = parse_filter(filter)
         prefix = tuple(test.fixed[key] for key in takewhile(test.fixed.__contains__, KEYS))
         with self._lock:

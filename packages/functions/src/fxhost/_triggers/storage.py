@@ -8,8 +8,8 @@ from fxhost._bindings import blobs, queues
 from fxhost._errors import BindingError, summarise
 from fxhost._invoke.values import printed
 from fxhost._payload import brief
-from fxhost._stores.queue_codec import LEASE, TIME_TO_LIVE, QueueCodec, as_message
-from fxhost._stores.queues import BLOB_POISON, POISON, StoredMessage
+from fxhost._stores.queue_codec import LEASE, QueueCodec, as_message
+from fxhost._stores.queues import BLOB_POISON, POISON, TIME_TO_LIVE, StoredMessage
 from fxhost._stores.rules import StoreError
 from fxhost._triggers.listener import Listener, at_least_one
 
@@ -78,15 +78,15 @@ class QueueListener(_Poisoner):
             self._retry(message, error, f"{cause} in {self.name!r}")
 
     def _retry(self, message: StoredMessage, error: BaseException, cause: str) -> None:
+        delay = self._delay if self._can_poison else LEASE
         if self._can_poison and message.dequeue_count >= self._most:
             cause += f", and maxDequeueCount is {self._most}"
             self.poison(self._queue + POISON, message.text, cause, error, message.id)
             self._delete(message)
-        elif not self._can_poison and self._has_expired(message):
-            self.failures.final(error, f"{cause}, and has expired.", message.id)
+        elif message.expires and message.expires <= self.trigger.clock.after(delay):
+            self.failures.final(error, f"{cause}, and has expired by the next.", message.id)
             self._delete(message)
         else:
-            delay = self._delay if self._can_poison else LEASE
             self.failures.retrying(message.id, error, f"{cause}, and comes back after {delay}.")
             self._hide(message, delay)
 
@@ -95,15 +95,11 @@ class QueueListener(_Poisoner):
         error = BindingError(f"{cause}, so {self.name!r} did not run. {_NOT_BASE64}")
         if self._can_poison:
             self.poison(self._queue + POISON, message.text, cause, error, message.id)
-        elif message.dequeue_count == 1 and message.id not in self.trigger.account.poison_reasons:
-            self.failures.final(error, "Its queue has no poison queue, so it stays there.")
-        if self._can_poison or self._has_expired(message):
             self._delete(message)
-        else:
-            self._hide(message, TIME_TO_LIVE)
-
-    def _has_expired(self, message: StoredMessage) -> bool:
-        return self.trigger.clock.now - message.inserted >= TIME_TO_LIVE
+            return
+        if message.dequeue_count == 1 and message.id not in self.trigger.account.poison_reasons:
+            self.failures.final(error, "Its queue has no poison queue, so it stays there.")
+        self._hide(message, TIME_TO_LIVE)
 
     def _hide(self, message: StoredMessage, delay: timedelta) -> None:
         self._queues.update(self._queue, message.id, message.pop_receipt, delay)
@@ -118,14 +114,15 @@ class BlobListener(_Poisoner):
         self._most = option("extensions.blobs.poisonBlobThreshold", at_least_one, 5)
         self._blobs = self.trigger.account.blobs
         self._written = self._blobs.watch(blobs.container(self.trigger))
+        self._match = blobs.matcher(self.trigger)
         self._waiting: deque[tuple[str, int]] = deque()
         """Paths, each with the number of its next attempt."""
         self._receipts: dict[str, str] = {}
         """The ETag that each path last fired with."""
 
     def backlog(self) -> int:
-        paths = self._written()
-        self._waiting += ((p, 1) for p in paths if blobs.captures(self.trigger, p) is not None)
+        if paths := self._written():
+            self._waiting += [(path, 1) for path in paths if self._match(path) is not None]
         return len(self._waiting)
 
     def step(self) -> int:

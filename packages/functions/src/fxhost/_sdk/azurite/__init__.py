@@ -15,18 +15,15 @@ class Azurite:
 
     def __init__(self, connection_string: str, allow_hosts: Sequence[str], clock: Clock) -> None:
         client = self._client = Client(connection_string, allow_hosts)
-        self._stores = Storage(
+        self.storage = Storage(
             AzuriteBlobs(client), AzuriteQueues(client, clock), AzuriteTables(client)
         )
         self.forward = client.forward
 
-    def storage(self, account: str) -> Storage:
-        return self._stores
-
     def close(self) -> None:
         """Remove what the host created."""
         try:
-            for store in self._stores:
+            for store in self.storage:
                 store.reset()
         finally:
             self._client.close()

@@ -6,7 +6,7 @@ from email.utils import parsedate_to_datetime
 from functools import partial
 from xml.etree.ElementTree import Element
 
-from fxhost._sdk.azurite.client import Client, spelled, unless
+from fxhost._sdk.azurite.client import Client, ignoring, with_case
 from fxhost._sdk.blobs import CONTENT_SETTINGS
 from fxhost._sdk.wire import METADATA, metadata_headers
 from fxhost._stores.blobs import check_container, check_path
@@ -28,12 +28,12 @@ class AzuriteBlobs:
 
     def ensure(self, container: str) -> None:
         check_container(container)
-        with unless(409):
+        with ignoring(409):
             self._call("PUT", container, _CONTAINER)
             self._created_containers.add(container)
 
     def exists(self, container: str) -> bool:
-        with unless(400, 404):
+        with ignoring(400, 404):
             return bool(self._call("GET", container, _CONTAINER))
         return False
 
@@ -41,10 +41,10 @@ class AzuriteBlobs:
         return sorted(self._created_containers)
 
     def get(self, path: str) -> Blob | None:
-        with unless(400, 404):
+        with ignoring(400, 404):
             check_path(path)
             _, headers, body = self._call("GET", path)
-            metadata = (item for item in spelled(headers).items() if item[0].startswith(METADATA))
+            metadata = (item for item in with_case(headers).items() if item[0].startswith(METADATA))
             return Blob(
                 body,
                 path=path,
@@ -101,11 +101,11 @@ class AzuriteBlobs:
     def reset(self) -> None:
         """Remove the blobs that this host created, and its containers unless they hold others."""
         while self._created:
-            with unless(404, 409, 412):
+            with ignoring(404, 409, 412):
                 self._call("DELETE", self._created.pop())
         while self._created_containers:
             if not self._etags(container := self._created_containers.pop()):
-                with unless(404, 412):
+                with ignoring(404, 412):
                     self._call("DELETE", container, _CONTAINER)
         self._quiet = self._all_etags()
 
@@ -115,7 +115,7 @@ class AzuriteBlobs:
         return {path: etag for name in names for path, etag in self._etags(name).items()}
 
     def _etags(self, container: str) -> dict[str, str]:
-        with unless(404):
+        with ignoring(404):
             return {
                 f"{container}/{blob.findtext('Name')}": blob.findtext("*/Etag", "").strip('"')
                 for blob in self._list(container, _CONTAINER, "Blob")

@@ -81,7 +81,7 @@ class Client:
         headers |= metadata_headers(request.metadata)
         service = request.target.service
         answer = self._send(service, request.method, request.path, query, headers, request.body)
-        return Reply(answer.status, spelled(answer.headers), answer.body)
+        return Reply(answer.status, with_case(answer.headers), answer.body)
 
     def close(self) -> None:
         self._transport.close()
@@ -119,7 +119,7 @@ class Client:
 
 
 @contextmanager
-def unless(*statuses: int) -> Iterator[None]:
+def ignoring(*statuses: int) -> Iterator[None]:
     """Leave the block in silence at a refusal with one of these statuses."""
     try:
         yield
@@ -128,7 +128,7 @@ def unless(*statuses: int) -> Iterator[None]:
             raise
 
 
-def spelled(headers: httpx2.Headers) -> dict[str, str]:
+def with_case(headers: httpx2.Headers) -> dict[str, str]:
     """Return headers with the case of their names, which matters in metadata."""
     return {name.decode(): value.decode("latin-1") for name, value in headers.raw}
 

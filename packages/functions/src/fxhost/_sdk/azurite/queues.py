@@ -1,7 +1,7 @@
 """A `QueueStore` on Azurite.
 
 Azurite keeps real time. So a message that the host hides is hidden there for long, and an alarm on
-the virtual clock brings it back.
+the virtual clock brings it back. Nothing expires by that clock.
 """
 
 from datetime import timedelta
@@ -10,7 +10,7 @@ from functools import partial
 from xml.etree.ElementTree import Element
 
 from fxhost._clock import Clock
-from fxhost._sdk.azurite.client import Client, unless
+from fxhost._sdk.azurite.client import Client, ignoring
 from fxhost._sdk.queues import MOST_AT_ONCE
 from fxhost._sdk.wire import element
 from fxhost._stores.queues import AT_ONCE, StoredMessage, check_size
@@ -30,7 +30,7 @@ class AzuriteQueues:
 
     def ensure(self, queue: str) -> None:
         check_name("queue", queue)
-        with unless(409):
+        with ignoring(409):
             if self._call("PUT", queue).status == 201:
                 self._created_queues.add(queue)
 
@@ -84,7 +84,7 @@ class AzuriteQueues:
         """Remove this host's messages, show those of others again, and drop its empty queues."""
         for queue, messages in self._known.items():
             for message in list(messages.values()):
-                with unless(400, 404):
+                with ignoring(400, 404):
                     if message.id in self._created:
                         self.delete(queue, message.id, message.pop_receipt)
                     else:
@@ -95,7 +95,7 @@ class AzuriteQueues:
                 self._call("DELETE", queue)
 
     def _count(self, queue: str) -> int | None:
-        with unless(400, 404):
+        with ignoring(400, 404):
             answer = self._call("GET", queue, {"comp": "metadata"})
             return int(answer.headers["x-ms-approximate-messages-count"])
         return None
@@ -104,7 +104,7 @@ class AzuriteQueues:
         return [_message(node) for node in self._call("GET", f"{queue}/messages", query).xml()]
 
     def _hold(self, queue: str, message: StoredMessage, hide_for: timedelta) -> StoredMessage:
-        message = message._replace(visible_at=self._clock.after(hide_for))
+        message = message._replace(visible_at=self._clock.after(hide_for), expires=None)
         self._known.setdefault(queue, {})[message.id] = message
         if hide_for:
             self._clock.call_at(message.visible_at, partial(self._show, queue, message))
@@ -112,7 +112,7 @@ class AzuriteQueues:
 
     def _show(self, queue: str, message: StoredMessage) -> None:
         if self._known.get(queue, {}).get(message.id) is message:
-            with unless(400, 404):
+            with ignoring(400, 404):
                 self.update(queue, message.id, message.pop_receipt, AT_ONCE)
 
     def _is_hidden(self, message: StoredMessage) -> bool:

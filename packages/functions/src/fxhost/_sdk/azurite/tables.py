@@ -1,12 +1,12 @@
 """A `TableStore` on Azurite."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from datetime import datetime
 from typing import Any
 
 from fxhost._sdk import entities
-from fxhost._sdk.azurite.client import Answer, Client, unless
+from fxhost._sdk.azurite.client import Answer, Client, ignoring
 from fxhost._stores.tables import Mode, Row, check_table, keys_of
 
 _HEADERS = {"Accept": "application/json;odata=minimalmetadata", "Content-Type": "application/json"}
@@ -20,12 +20,12 @@ class AzuriteTables:
 
     def ensure(self, table: str) -> None:
         check_table(table)
-        with unless(409):
+        with ignoring(409):
             self._call("POST", "Tables", document={"TableName": table})
             self._created_tables.add(table)
 
     def exists(self, table: str) -> bool:
-        with unless(400, 404):
+        with ignoring(400, 404):
             return bool(self._call("GET", f"{table}()", {"$top": "1"}))
         return False
 
@@ -40,38 +40,32 @@ class AzuriteTables:
         document = entities.encode(entity)
         if not if_match:
             # Only an insert tells that the entity is new, and so the host's to remove.
-            with unless() if mode == "insert" else unless(409):
+            with ignoring() if mode == "insert" else ignoring(409):
                 self._call("POST", table, document=document)
                 self._created.add(path)
                 return
         self._call("PATCH" if mode == "merge" else "PUT", path, {}, document, if_match)
 
-    def query(self, table: str, filter: str = "") -> list[Row]:
-        rows: list[Row] = []
+    def query(self, table: str, filter: str = "") -> Iterator[Row]:
         query = {"$filter": filter} if filter else {}
         while True:
             _, headers, body = self._call("GET", f"{table}()", query)
-            rows += (
-                Row(
-                    entities.decode(row),
-                    row["odata.etag"],
-                    datetime.fromisoformat(row["Timestamp"]),
-                )
-                for row in json.loads(body)["value"]
-            )
+            for row in json.loads(body)["value"]:
+                written = datetime.fromisoformat(row["Timestamp"])
+                yield Row(entities.decode(row), row["odata.etag"], written)
             if "x-ms-continuation-NextPartitionKey" not in headers:
-                return rows
+                return
             for name in ("NextPartitionKey", "NextRowKey"):
                 query[name] = headers.get(f"x-ms-continuation-{name}", "")
 
     def reset(self) -> None:
         """Remove the entities that this host created, and its tables unless they hold others."""
         while self._created:
-            with unless(404):
+            with ignoring(404):
                 self._call("DELETE", self._created.pop(), if_match="*")
         while self._created_tables:
-            with unless(404):
-                if not self.query(table := self._created_tables.pop()):
+            with ignoring(404):
+                if not any(self.query(table := self._created_tables.pop())):
                     self._call("DELETE", f"Tables('{table}')")
 
     def _call(
