@@ -11,11 +11,20 @@ from tests.functions.conftest import PREAMBLE, write_app
 
 NOW = datetime(2030, 1, 2, 3, 4, 5, tzinfo=UTC)  # A Wednesday.
 
-SEE = """
+HELPERS = """
 from typing import List
 
 def see(**facts):
     logging.info(json.dumps(facts, default=repr))
+
+def when(name):
+    return app.queue_trigger("msg", queue_name=name, connection="")
+
+def fail_until(body, attempt):
+    '''A body of "fail 2" fails twice, and one of "fail" always does.'''
+    word, _, times = body.decode().partition(" ")
+    if word == "fail" and attempt <= int(times or 10**6):
+        raise ValueError(f"no luck with {body.decode()}")
 """
 
 
@@ -63,7 +72,7 @@ def as_folders(source):
 )
 def shared_host(request, tmp_path_factory):
     worker, kind = request.param.split("-")
-    source, folder = SEE + dedent(request.module.APP), tmp_path_factory.mktemp("app")
+    source, folder = HELPERS + dedent(request.module.APP), tmp_path_factory.mktemp("app")
     if kind == "decorators":
         write_app(folder, source)
     else:

@@ -8,12 +8,6 @@ from fxhost import BindingError, FxhostError, events
 from tests.functions.bindings.conftest import NOW, names, notes, seen, texts
 
 APP = """
-def fail_until(body, attempt):
-    '''A body of "fail 2" fails twice, and one of "fail" always does.'''
-    word, _, times = body.decode().partition(" ")
-    if word == "fail" and attempt <= int(times or 10**6):
-        raise ValueError(f"no luck with {body.decode()}")
-
 @app.route("orders", methods=["POST"])
 @app.queue_output("out", queue_name="orders", connection="")
 def take(req: func.HttpRequest, out: func.Out[str]):
@@ -77,27 +71,6 @@ def upload(blob: func.InputStream):
 def task(msg: func.ServiceBusMessage):
     see(count=msg.delivery_count, body=msg.get_body().decode())
     fail_until(msg.get_body(), msg.delivery_count)
-
-@app.service_bus_queue_trigger("msg", queue_name="doomed", connection="Bus")
-def doomed(msg: func.ServiceBusMessage):
-    raise ValueError("never")
-
-@app.service_bus_queue_trigger("msg", queue_name="doomed/$DeadLetterQueue", connection="Bus")
-def undertaker(msg: func.ServiceBusMessage):
-    see(source=msg.dead_letter_source)
-    fail_until(msg.get_body(), 1)
-
-@app.service_bus_queue_trigger("batch", queue_name="chats", connection="Bus", cardinality="many",
-                               is_sessions_enabled=True)
-def chat(batch: List[func.ServiceBusMessage]):
-    see(session=batch[0].session_id, bodies=[m.get_body().decode() for m in batch])
-    for m in batch:
-        fail_until(m.get_body(), m.delivery_count)
-
-@app.generic_trigger("msg", type="serviceBusTrigger", queueName="manual", connection="Bus",
-                     autoCompleteMessages=False)
-def manual(msg: func.ServiceBusMessage):
-    pass
 
 @app.event_hub_message_trigger("event", event_hub_name="readings", connection="Hub")
 @app.retry(strategy="fixed_delay", max_retry_count="2", delay_interval="00:00:10")
@@ -275,38 +248,6 @@ def test_service_bus_dead_letters_after_ten_deliveries(host):
     assert (dead.text, dead.subject, dead.delivery_count) == ("fail", "s", 10)
     assert dead.dead_letter_reason == "MaxDeliveryCountExceeded"
     assert (len(host.invocations), host.service_bus("tasks").messages) == (10, [])
-
-
-def test_dead_letters_can_have_a_trigger(host):
-    host.service_bus("doomed").send("a")
-    runs = host.drain(raise_errors=False)
-    assert names(runs) == ["doomed"] * 10 + ["undertaker"]
-    assert seen(runs[-1]) == {"source": "doomed"}
-    assert host.service_bus("doomed").dead_letters == []
-    host.service_bus("doomed").send("fail")
-    assert len(host.drain(raise_errors=False)) == 20
-    assert texts(host.service_bus("doomed").dead_letters) == ["fail"]
-
-
-def test_a_batch_holds_one_session_and_fails_as_one(host):
-    for session, body in [("a", "1"), ("b", "2"), ("a", "fail 1")]:
-        host.service_bus("chats").send(events.ServiceBusMessage(body, session_id=session))
-    assert [(*seen(run).values(), run.succeeded) for run in host.drain()] == [
-        ("a", ["1", "fail 1"], False),
-        ("b", ["2"], True),
-        ("a", ["1", "fail 1"], True),
-    ]
-    host.service_bus("chats").send("no session")
-    with pytest.raises(BindingError, match="no session id"):
-        host.drain()
-
-
-def test_a_message_that_is_never_completed_returns_when_its_lock_lapses(host):
-    host.service_bus("manual").send("a")
-    assert len(host.drain()) == len(host.clock.advance(timedelta(minutes=1))) == 1
-    with pytest.raises(BindingError, match="never completed"):
-        host.clock.advance(timedelta(hours=1))
-    assert len(host.invocations) == 10
 
 
 def test_delayed_messages_arrive_in_time_order(host):

@@ -7,7 +7,7 @@ from fxhost._clock import check_delay
 from fxhost._errors import FxhostError
 from fxhost._invoke.invocation import Invocation
 from fxhost._triggers.scheduler import Scheduler
-from fxhost._triggers.timers import refuse_long_journey
+from fxhost._triggers.timers import refuse_long_advance
 
 __tracebackhide__ = True
 
@@ -29,7 +29,7 @@ class VirtualClock:
         if by < timedelta():
             raise FxhostError("The clock cannot go back. Start the host at an earlier `now`.")
         end = self._clock.after(by)
-        refuse_long_journey(self._scheduler.listeners, end)
+        refuse_long_advance(self._scheduler.listeners, end)
         return self._scheduler.advance_to(end, raise_errors=raise_errors)
 
     def on_move(self, callback: Callable[[datetime], object]) -> None:

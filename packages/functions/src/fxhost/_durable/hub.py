@@ -24,7 +24,7 @@ from fxhost._durable.management import Management
 from fxhost._durable.reports import Reporter
 from fxhost._durable.router import ROOT, Exchange, Links
 from fxhost._invoke.binding_type import Bound
-from fxhost._triggers.timers import refuse_long_journey
+from fxhost._triggers.timers import refuse_long_advance
 
 if TYPE_CHECKING:
     from fxhost._services import Services
@@ -109,7 +109,7 @@ class Hub:
                     self.agenda.rounds += 1  # So that a retry with no end also meets the limit.
                 self._check_steps(instance, first_round)
             if timer and timer not in (due, horizon):
-                refuse_long_journey(self._services.scheduler.listeners, horizon := timer)
+                refuse_long_advance(self._services.scheduler.listeners, horizon := timer)
             yield due
 
     def _check_steps(self, instance: Instance, first_round: int) -> None:

@@ -41,7 +41,7 @@ class TimerListener(Listener):
             self.trigger.clock.wake_at(self._due).recurs = True
 
 
-def refuse_long_journey(listeners: Iterable[Listener], end: datetime) -> None:
+def refuse_long_advance(listeners: Iterable[Listener], end: datetime) -> None:
     """Refuse at once an `advance` that would run for many minutes."""
     counts = {
         listener.name: listener.schedule.count(listener.trigger.clock.now, end)
