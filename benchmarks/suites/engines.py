@@ -26,6 +26,10 @@ UIDS = {
     "unittest": "tests.test_0.Orders.test_1",
     "ward": "tests/test_0.py::order 1",
 }
+OWN_COMMANDS = {
+    "unittest": [("unittest",), ("xmlrunner", "--output-file", "report.xml")],
+    "ward": [("ward", "--test-output-style", "dots-global")],
+}
 CASES = """
 import pytest
 
@@ -51,10 +55,14 @@ def write_suite(folder: Path, engine: str, files: int, tests: int) -> Path:
     return write_project(folder / f"{engine}-{files * tests}", engine, [module] * files)
 
 
-def command(root: Path, *args: str, resident: bool = False) -> Callable[[], None]:
+def command(
+    root: Path, *args: str, resident: bool = False, cold: bool = False
+) -> Callable[[], None]:
     """Return a call of `python -m`. Unless it is `resident`, it pays for its own test host."""
     # Whatever plugins are installed would slow each side alike.
     env = {**os.environ, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "CI": str(not resident)}
+    if cold:
+        env["PYTHONDONTWRITEBYTECODE"] = "1"
 
     def call() -> None:
         subprocess.run(
@@ -84,6 +92,14 @@ def rows(folder: Path) -> Iterator[Row]:
     yield Row("Run 5,000 tests", resident, "pytest -q", theirs, 1)
     yield Row("Run 5,000 tests in CI, with no resident host", launching, "pytest -q", theirs, 1)
 
+    usual = {engine: write_suite(folder, engine, files=25, tests=20) for engine in HEADS}
+    calls = [command(usual["pytest"], *args, cold=True) for args in [("fxhost",), ("pytest", "-q")]]
+    ours, theirs = race(*calls, rounds=3)
+    yield Row("Run 500 tests in CI, cold caches", ours, "pytest -q", theirs)
+    for engine in OWN_COMMANDS:
+        yield from beside_own_commands(engine, "500", usual[engine])
+        yield from beside_own_commands(engine, "5,000", large[engine])
+
     for engine, root in large.items():
         yield one_uid(engine, root, write_suite(folder, engine, files=1, tests=10))
 
@@ -95,6 +111,15 @@ def rows(folder: Path) -> Iterator[Row]:
     for verb, args in (("List", listing), ("Run", ("fxhost",))):
         tenth, whole = once(command(few, *args)), once(command(many, *args))
         yield Row(f"{verb} 100,000 cases", whole, "ten times 10,000", tenth * 10, 1 / 1.25)
+
+
+def beside_own_commands(engine: str, size: str, root: Path) -> Iterator[Row]:
+    peers = OWN_COMMANDS[engine]
+    with hosts_stopped(root):
+        calls = [command(root, "fxhost", resident=True), *(command(root, *args) for args in peers)]
+        ours, *theirs = race(*calls, rounds=3)
+    for (peer, *_), taken in zip(peers, theirs, strict=True):
+        yield Row(f"Run {size} {engine} tests", ours, f"python -m {peer}", taken)
 
 
 def one_uid(engine: str, large: Path, small: Path) -> Row:

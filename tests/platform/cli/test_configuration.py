@@ -42,6 +42,15 @@ def test_c2_the_nearest_file_wins_whole_and_an_edit_applies_at_once(
     assert (host.request.config.root, host.request.config.engine_args) == (project.root, ("-x",))
 
 
+def test_in_a_monorepo_paths_lead_to_the_file_that_they_share(project, fxhost, host):
+    project.write({"a/testconfig.toml": "", "a/tests/test_a.py": "", "b/testconfig.toml": ""})
+    fxhost("a/tests", "a/tests/test_a.py")
+    assert host.request.config.root == project.root / "a"
+    assert host.request.selection.paths == ("tests", "tests/test_a.py")
+    fxhost("a/tests", "b")
+    assert host.request.config.root == project.root
+
+
 def test_the_command_line_beats_the_defaults(project, fxhost, host, monkeypatch):
     defaults = 'workers = 4\nreport-junit = true\nresults-directory = "out"\nignore-exit-code = [2]'
     project.write({"testconfig.toml": f"[options]\n{defaults}", "tests/a": ""})
@@ -65,6 +74,8 @@ def test_defaults_for_the_whole_suite_get_out_of_the_way(project, fxhost, host):
     ("content", "said"),
     [
         ("testing_framework = pytest", "not valid TOML: Invalid value (at line 1"),
+        ('testing_framework =\xa0"ward"', r"column 20), at '\xa0'"),
+        ("testing_framework = \u201cward\u201d", "at '\u201c'"),
         ('Testing_Framework = "ward"', "Did you mean 'testing_framework'"),
         ("[test_host]\nforce-launch = true", "in [test_host]. Did you mean 'force_launch'"),
         ("[test_host]\nidle_timeout = 60", "test_host.idle_timeout: '60' is not a duration"),

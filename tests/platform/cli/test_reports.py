@@ -1,8 +1,10 @@
 import errno
 import json
 import os
+from pathlib import Path
 from xml.etree import ElementTree
 
+import jsonschema
 import pytest
 from junitparser import JUnitXml
 
@@ -46,6 +48,22 @@ def test_every_outcome_has_its_form_in_every_format(project, fxhost, host):
         ("failed", "timedOut"),
         ("other", "cancelled"),
     ]
+
+
+@pytest.mark.skipif("CTRF_SCHEMA" not in os.environ, reason="needs the schema in npm's ctrf")
+def test_a_ctrf_report_fits_the_formats_own_schema(project, fxhost, host):
+    place = Location(str(project.root / "cart.py"), 7, 9)
+    leaves = [Leaf(f"{it}{HOSTILE}", it, location=place, traits=(("a", "b"),)) for it in Outcome]
+    host.script = [
+        Selected(Tree(tuple(leaves))),
+        *(Result(f"{it}{HOSTILE}", it, 0.5, "m", "d", stdout="o", stderr="e") for it in Outcome),
+        Fault("It crashed."),
+    ]
+    fxhost("--report-ctrf")
+    report = json.loads((project.root / "TestResults/ctrf.json").read_bytes())
+    schema = json.loads(Path(os.environ["CTRF_SCHEMA"]).read_bytes())
+    jsonschema.validate(report, schema, format_checker=jsonschema.FormatChecker())
+    assert len(report["results"]["tests"]) == len(Outcome) + 1
 
 
 def test_names_places_and_times(project, fxhost, host):

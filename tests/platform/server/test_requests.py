@@ -207,6 +207,11 @@ def test_an_edit_of_the_configuration_applies_to_the_next_request(client, edit):
     assert client.run(CART).states == {f"{CART}::test_coupon": "skipped"}
 
 
+def test_a_test_that_is_clicked_runs_whichever_shard_is_configured(client, edit):
+    edit({"testconfig.toml": '[options]\nshard = "2/2"'})
+    assert client.run(f"{CART}::test_empty").states == {f"{CART}::test_empty": "passed"}
+
+
 def test_output_that_no_test_captures_is_logged(client, edit):
     edit({"testconfig.toml": 'engine_args = ["-s"]'})
     logs = client.run(f"{CART}::TestTotal::test_sum[1]").params("client/log")

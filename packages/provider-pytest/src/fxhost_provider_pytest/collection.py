@@ -1,5 +1,6 @@
 """The pytest plugin that listing and running share: it sets pytest up and gathers the tree."""
 
+import gc
 import sys
 from collections.abc import Callable, Generator, Sequence
 from typing import Any
@@ -97,7 +98,7 @@ class Collection:
 
     def choose(self, session: pytest.Session, tree: Tree) -> list[pytest.Item]:
         """Return the items to run. Called once, when every plugin has had its say on them."""
-        return []
+        raise NotImplementedError
 
     @pytest.hookimpl(wrapper=True)
     def pytest_cmdline_parse(self) -> Generator[None, Any, Any]:
@@ -200,9 +201,14 @@ class Listing(Collection):
         super().__init__(suite, startup, write=lambda text: None)
 
     def discover(self) -> Tree:
+        gc.set_threshold(100_000)  # Nearly all that is made here stays to the process's end.
         self.main("--collect-only", "--assert=plain")
         assert self.tree is not None
         return self.tree
+
+    def choose(self, session: pytest.Session, tree: Tree) -> list[pytest.Item]:
+        gc.freeze()  # pytest would end by searching it all for garbage, several times.
+        return []
 
     @pytest.hookimpl(wrapper=True)
     def pytest_load_initial_conftests(self, early_config: pytest.Config) -> Generator[None]:

@@ -6,13 +6,13 @@ which would add a tenth to the time of a large listing.
 
 import re
 from collections.abc import Iterable, Iterator
-from json import JSONEncoder
+from functools import lru_cache
+from json.encoder import encode_basestring
 
 from fxhost_core.tree import Group, Leaf, Location, Pairs, Tree, TypeInfo
 
 SCHEMA_VERSION = 1
 
-_encode = JSONEncoder(ensure_ascii=False).encode
 _STILL_UNSAFE = re.compile("[\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 
 
@@ -93,9 +93,11 @@ def _pairs(pairs: Pairs) -> str | None:
     return f"[{','.join(items)}\n      ]"
 
 
+@lru_cache(maxsize=64)  # Neighbors share their file, module and group.
 def _text(text: str | None) -> str | None:
     if text is None:
         return None
+    quoted = encode_basestring(text)
     if text.isprintable():
-        return _encode(text)
-    return _STILL_UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", _encode(text))
+        return quoted
+    return _STILL_UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", quoted)
