@@ -14,16 +14,26 @@ V2 = not version("azure-functions-durable").startswith("1.")
 only_v1 = pytest.mark.skipif(V2, reason="is about azure-functions-durable 1.x")
 only_v2 = pytest.mark.skipif(not V2, reason="is about azure-functions-durable 2.x")
 
+DURABLE = """
+import threading
+import warnings
+from datetime import datetime, timedelta
+import azure.durable_functions as df
+
+app = df.DFApp()
+orchestrator = app.orchestration_trigger(context_name="context")
+activity = app.activity_trigger(input_name="value")
+
+def after(context, **delay):
+    return context.create_timer(context.current_utc_datetime + timedelta(**delay))
+"""
+"""The beginning of a small app."""
+
 
 def pytest_itemcollected(item):
-    for noise in (
-        ".* loose-mode object_hook",
-        ".* legacy Python v1 programming model",
-        ".* is deprecated; use",
-        ".* df_loads was called",
-        "Potential duplicate Task",
-    ):
-        item.add_marker(pytest.mark.filterwarnings(f"ignore:{noise}"))
+    """Any warning is an error, but for the apps' own use of what 2.x deprecates."""
+    own = (".* is deprecated; use:DeprecationWarning:function_app", ".* v1 programming model")
+    item.add_marker(pytest.mark.filterwarnings("error", *(f"ignore:{each}" for each in own)))
 
 
 @pytest.fixture(scope="module")

@@ -75,6 +75,11 @@ def tell_later(context, recipient):
     context.send_event(recipient, "news", data=42)
 
 @orchestrator
+def release_later(context, holder):
+    yield context.create_timer(timedelta(hours=1))
+    context.send_event(holder, "release")
+
+@orchestrator
 def listener(context, count):
     news = yield context.wait_for_external_event("NEWS")
     if count > 1:
@@ -187,6 +192,14 @@ def test_time_is_skipped_to_an_event_from_another_orchestration(host):
     assert listener.result() == 42
 
 
+def test_time_is_skipped_to_the_end_of_anothers_lock(host, account):
+    host.durable.start("transfer", {"from": "a", "to": "b", "hold": True}, instance_id="holder")
+    host.durable.start("release_later", "holder")
+    host.drain()
+    host.durable.start("transfer", {"from": "b", "to": "c"}).result()
+    assert [account(key).state for key in "abc"] == [-1, 0, 1]
+
+
 def test_saved_events_go_on_to_the_next_execution(host):
     listener = host.durable.start("listener", 3)
     for news in "abc":
@@ -216,14 +229,19 @@ def test_the_blocking_client_waits_for_a_delayed_start(host):
     start_at = NOW + timedelta(minutes=5)
     before, output, kinds = host.http.get("/api/blocking", params={"at": start_at}).json()
     assert (before, output) == ("PENDING", 5)
-    assert kinds == ["OrchestratorStartedEvent", "ExecutionStartedEvent", "ExecutionCompletedEvent"]
+    assert [kind.removesuffix("Event") for kind in kinds] == [
+        "OrchestratorStarted",
+        "ExecutionStarted",
+        "ExecutionCompleted",
+        "OrchestratorCompleted",
+    ]
     assert host.clock.now == start_at
 
 
 def test_the_client_lists_pages_and_purges_children_too(host):
     host.durable.start("parent", instance_id="0")
     host.durable.start("listener", 1, instance_id="open")
-    assert host.http.get("/api/inspect/0").json() == [6, 3, ["0", "0:0001"], 2]
+    assert host.http.get("/api/inspect/0").json() == [8, 3, ["0", "0:0001"], 2]
 
 
 def test_the_client_queries_cleans_and_schedules_for_entities(host, account):

@@ -11,25 +11,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fxhost import (
-    AppWarning,
+    BindingError,
     FunctionHost,
     FxhostError,
     OrchestrationFailedError,
     OrchestrationStuckError,
 )
 from tests.functions.conftest import write_app
-from tests.functions.durable.conftest import APP, V2, only_v1
-
-DURABLE = """
-from datetime import timedelta
-import azure.durable_functions as df
-
-app = df.DFApp()
-orchestrator = app.orchestration_trigger(context_name="context")
-
-def after(context, **delay):
-    return context.create_timer(context.current_utc_datetime + timedelta(**delay))
-"""
+from tests.functions.durable.conftest import APP, DURABLE, V2, only_v1
 
 
 def function_json(*bindings):
@@ -219,7 +208,7 @@ for name in "abcdefghijkl":
         host.durable.start("patient").result()
 
 
-def test_a_client_of_another_task_hub_is_warned_of(start):
+def test_a_client_of_another_task_hub_is_refused(start):
     host = start(
         DURABLE
         + """
@@ -229,8 +218,10 @@ async def ping(req, client):
     return "pong"
 """
     )
-    with pytest.warns(AppWarning, match="names a task hub"):
+    with pytest.raises(BindingError, match="task hub 'Other' is not this app's"):
         host.http.get("/api/ping")
+    with pytest.raises(BindingError, match="task hub 'Other' is not this app's"):
+        host.http.get("/runtime/webhooks/durabletask/instances?taskHub=Other")
 
 
 PLANNED = (

@@ -6,6 +6,7 @@ from datetime import timedelta
 
 import pytest
 
+from fxhost import OrchestrationFailedError
 from tests.functions.durable.conftest import NOW, V2, calls, job
 
 ROOT = "/runtime/webhooks/durabletask"
@@ -121,6 +122,14 @@ def test_the_status_link_shows_history(host):
     assert host.http.get(started["statusQueryGetUri"]).json()["output"] == 5
 
 
+def test_a_page_of_instances_hides_no_failure_on_another(host):
+    host.durable.start("identity", instance_id="a")
+    host.durable.start("raises", instance_id="b")
+    host.http.get(f"{ROOT}/instances?top=1")
+    with pytest.raises(OrchestrationFailedError, match="at once"):
+        host.drain()
+
+
 def test_a_list_of_instances_comes_in_pages(host):
     for instance_id in ["0", "1", "2", "other"]:
         host.durable.start("identity", instance_id=instance_id)
@@ -219,19 +228,26 @@ def test_the_client_is_refused_as_in_azure(host, client):
     ("name", "make_input", "output", "attempts"),
     [
         ("call", lambda: ["flaky", job(2)], 2, 2),
-        ("retrying", lambda: job(4), 8, 4),
         ("fan_out", lambda: ["flaky", [job(2), job(1), job(2)]], [2, 1, 2], 5),
         ("parent", lambda: ["call", ["flaky", job(2)]], 2, 2),
-        ("children", lambda: ["retrying", [job(4), job(1)]], [8, 2], 5),
+        ("children", lambda: ["call", [["flaky", job(n)] for n in (2, 1)]], [2, 1], 3),
     ],
 )
 def test_rewinding_runs_only_what_failed(host, client, name, make_input, output, attempts):
     orchestration = host.durable.start(name, make_input())
-    host.clock.advance(timedelta(hours=1), raise_errors=False)
     assert orchestration.status == "Failed"
     client("rewind", orchestration.id, "fixed")
     assert orchestration.result() == output
     assert len(calls(host, "flaky")) == attempts
+
+
+def test_a_retried_activity_cannot_be_rewound_as_in_azure(host, client):
+    retrying = host.durable.start("retrying", job(4))
+    host.clock.advance(timedelta(hours=1), raise_errors=False)
+    client("rewind", retrying.id, "fixed")
+    with pytest.raises(OrchestrationFailedError, match="Azure cannot rewind this orchestration"):
+        retrying.result()
+    assert "orchestration rewound" in str(retrying.history)
 
 
 def test_an_orchestrator_that_fails_by_itself_fails_again_when_rewound(host, client):

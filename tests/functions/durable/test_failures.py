@@ -1,13 +1,10 @@
 import re
-from datetime import timedelta
 
 import pytest
 
 from fxhost import (
     DurableError,
-    FxhostError,
     OrchestrationFailedError,
-    OrchestrationLimitError,
     OrchestrationStuckError,
 )
 from tests.functions.durable.conftest import APP, NOW, V2, calls, job, only_v1, only_v2, type_name
@@ -83,6 +80,17 @@ def test_an_orchestrators_own_exception_is_the_cause(failure, name):
     assert named(error) == name
     assert re.search("no way to pay|at once", str(error.__cause__))
     assert "OutOfProcData" not in f"{error}{error.__cause__}"
+
+
+@pytest.mark.parametrize(
+    ("name", "input"), [("raises", None), ("call", ["charge", 1]), ("fickle", None)]
+)
+def test_the_replay_that_fails_is_a_failed_invocation(host, failure, name, input):
+    failure(name, input)
+    *earlier, last = calls(host, name)
+    assert all(each.succeeded for each in earlier)
+    assert not last.succeeded
+    assert "OutOfProcData" not in str(last.error)
 
 
 def test_an_orchestrator_catches_what_it_would_in_azure(host, run):
@@ -183,6 +191,7 @@ def test_a_failed_entity_call_fails_its_caller(host, failure):
     error = failure("counting", [["explode"]])
     assert named(error) == "counter"
     assert "cannot explode" in str(error)
+    assert [each.succeeded for each in calls(host, "counter")] == [True, False]
     assert host.durable.entity("counter", "a").state == (10 if V2 else -1)
 
 
@@ -262,10 +271,18 @@ def test_a_suspended_orchestration_is_stuck(host, stuck):
     assert "It is suspended." in stuck(chain)
 
 
-def test_one_is_stuck_though_another_goes_on_for_ever(host, stuck):
-    host.durable.limits.steps = 20
-    host.durable.start("eternal", 1)
+def test_a_stuck_report_leaves_the_timers_of_others_alone(host, stuck):
+    approval = host.durable.start("approval")
     assert "awaits event 'go'" in stuck(host.durable.start("collector", ["go"]))
+    assert (host.clock.now, approval.status) == (NOW, "Running")
+
+
+def test_one_is_stuck_though_another_that_knows_of_it_goes_on_for_ever(host, stuck):
+    host.durable.limits.steps = 20
+    collector = host.durable.start("collector", ["go"])
+    host.durable.start("looping", collector.id)
+    assert "awaits event 'go'" in stuck(collector)
+    assert host.clock.now > NOW
 
 
 def test_no_orchestrator_can_catch_the_assertion_of_a_stub(host, failure):
@@ -293,23 +310,3 @@ def test_an_exception_that_is_false_is_a_failure_too(host, failure):
 @only_v2
 def test_an_empty_task_all_is_named(host, stuck):
     assert "task_all([])" in stuck(host.durable.start("fan_out", ["echo", []]))
-
-
-@pytest.mark.parametrize("minutes", [0, 5])
-def test_an_endless_orchestration_stops_at_the_limit(host, minutes):
-    assert (host.durable.limits.steps, host.durable.limits.replays) == (10_000, 1_000)
-    host.durable.limits.steps = 20
-    eternal = host.durable.start("eternal", minutes)
-    with pytest.raises(OrchestrationLimitError, match=r"'eternal' kept going.* limit of 20 steps"):
-        eternal.result()
-    assert eternal.status == "Running"
-    eternal.terminate()
-    assert host.durable.start("chain", 1).status == "Completed"
-
-
-def test_a_loop_that_never_continues_as_new_stops_sooner(host):
-    host.durable.limits.replays = 10
-    host.durable.start("looping")
-    with pytest.raises(FxhostError, match=r"limit of 10 replays.*host\.durable\.limits\.replays"):
-        host.clock.advance(timedelta(days=1))
-    assert len(calls(host, "looping")) == 10

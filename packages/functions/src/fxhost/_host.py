@@ -28,7 +28,7 @@ from fxhost._startup.project import find_app
 from fxhost_core.errors import suggest
 
 if TYPE_CHECKING:
-    from fxhost._durable.api import Durable
+    from fxhost.durable import Durable
 
 __tracebackhide__ = True
 
@@ -257,7 +257,7 @@ class FunctionHost(Stores):
     @property
     def durable(self) -> "Durable":
         """The app's orchestrations and entities."""
-        from fxhost._durable.api import Durable
+        from fxhost.durable import Durable
 
         if (hub := self._services.task_hub) is None:
             raise FxhostError("No function that this host loaded has a Durable Functions binding.")

@@ -30,7 +30,7 @@ from fxhost.events import Blob
 from fxhost_core.errors import suggest
 
 if TYPE_CHECKING:
-    from fxhost._durable.hub import Hub
+    from fxhost._durable.task_hub import TaskHub
 
 __tracebackhide__ = True
 
@@ -60,7 +60,7 @@ class Services:
         """By the lower-case name that follows `/runtime/webhooks/`."""
         self._functions: Mapping[str, Function] = {}
         self._system_key = system_key
-        self.task_hub: Hub | None = None
+        self.task_hub: TaskHub | None = None
         """Only a durable app has one."""
 
     def check(self, function: Function) -> None:
@@ -77,9 +77,14 @@ class Services:
         self.storage.catch_up()
         self.webhooks["eventgrid"] = partial(answer_event_grid, functions, self.pipeline)
         if any(map(is_durable, functions.values())):
-            from fxhost._durable.hub import Hub
+            from fxhost._durable.task_hub import TaskHub
 
-            self.task_hub = Hub(self, list(functions.values()), self._system_key)
+            parts = self.settings, self.pipeline, self.scheduler, self.send, self._system_key
+            self.task_hub = hub = TaskHub(list(functions.values()), *parts)
+            self.types |= hub.types
+            self.uplink |= hub.uplink
+            self.webhooks["durabletask"] = hub.answer_link
+            self.scheduler.sources.append(hub)
         self._listen()
         for function in functions.values():
             if function.retry:

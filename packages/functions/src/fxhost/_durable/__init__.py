@@ -1,4 +1,8 @@
-"""Durable Functions: one engine, a codec for each line of the SDK, and the faces around them."""
+"""Durable Functions.
+
+A request moves one way: a test (`fxhost.durable`) or an SDK's client (`shims`) -> `task_hub` ->
+`clients` -> `engine`, which writes and reads each replay with one of the `codecs`.
+"""
 
 from fxhost._app.functions import Function
 

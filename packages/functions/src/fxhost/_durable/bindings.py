@@ -1,31 +1,40 @@
 """The durable rows of the table of binding types."""
 
 import json
-from collections.abc import Callable
 from typing import NoReturn
 
 from fxhost import _rpc as rpc
-from fxhost._app.functions import Function
 from fxhost._durable import CLIENTS
-from fxhost._durable.codec import dumps
+from fxhost._durable.clients.http import ORIGIN, ROOT, Links
+from fxhost._durable.engine.activities import activity_values
+from fxhost._durable.payloads import dumps
+from fxhost._durable.shims import ADDRESS
 from fxhost._invoke.binding_type import BindingType, Bound, PayloadError, Signal
 
 __tracebackhide__ = True
 
 
-def binding_types(client: Callable[[Bound], str]) -> dict[str, BindingType]:
+def binding_types(links: Links) -> dict[str, BindingType]:
+    client = {
+        "taskHubName": links.task_hub,
+        "creationUrls": {},
+        "managementUrls": links.of("INSTANCEID", ORIGIN),
+        "baseUrl": ORIGIN + ROOT,
+        "httpBaseUrl": ORIGIN + ROOT,
+        "requiredQueryStringParameters": links.query,
+        "rpcBaseUrl": ADDRESS,
+    }
+
+    def bind_client(bound: Bound) -> str:
+        links.require_own_hub(bound.text("taskHub"))
+        return json.dumps(client)
+
     return {
         "activitytrigger": BindingType(deliver=_deliver_input),
         "orchestrationtrigger": BindingType(deliver=_refuse),
         "entitytrigger": BindingType(deliver=_refuse),
-        **dict.fromkeys(CLIENTS, BindingType(read=client)),
+        **dict.fromkeys(CLIENTS, BindingType(read=bind_client)),
     }
-
-
-def activity_values(function: Function, text: str, instance_id: str) -> dict[str, object]:
-    """Return what the `{expressions}` of an activity's other bindings may use."""
-    value = json.loads(text)
-    return {"instanceId": instance_id, "data": value, function.trigger.name: value}
 
 
 def _deliver_input(trigger: Bound, payload: object) -> Signal:

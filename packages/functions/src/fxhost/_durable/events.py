@@ -28,6 +28,7 @@ class Kind(StrEnum):
     TERMINATED = "ExecutionTerminated"
     SUSPENDED = "ExecutionSuspended"
     RESUMED = "ExecutionResumed"
+    REWOUND = "ExecutionRewound"
     CONTINUED = "ContinueAsNew"
     TASK = "TaskScheduled"
     TASK_COMPLETED = "TaskCompleted"
@@ -59,8 +60,8 @@ ANSWERS = {
 
 COMMANDS = frozenset({*ANSWERS, Kind.SENT, Kind.SIGNAL, Kind.UNLOCK})
 
-UNSEEN = frozenset({Kind.SUSPENDED, Kind.RESUMED})
-"""The engine holds a suspended instance's inbox itself, so orchestrators are not sent these."""
+UNSEEN = frozenset({Kind.SUSPENDED, Kind.RESUMED, Kind.REWOUND})
+"""The engine acts on these itself, so orchestrators are not sent them."""
 
 HTTP_ACTIVITY = "BuiltIn::HttpActivity"
 HTTP_ACTIVITIES = frozenset({HTTP_ACTIVITY, "BuiltIn__HttpActivity"})
@@ -101,6 +102,10 @@ class Failure:
     @property
     def root(self) -> "Failure":
         return self.chain[-1]
+
+    def output_of(self, orchestrator: str) -> str:
+        """Return what Azure gives as the output of an instance that failed so."""
+        return f"Orchestrator function '{orchestrator}' failed: {self.message}"
 
     def __str__(self) -> str:
         return ": ".join(filter(None, (self.type, self.message)))

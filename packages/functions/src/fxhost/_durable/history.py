@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Any
 
-from fxhost._durable.codec import loads
 from fxhost._durable.events import HTTP_ACTIVITIES, Event, Kind
+from fxhost._durable.payloads import loads
 
 _HTTP_ORCHESTRATOR = "BuiltIn__HttpPollOrchestrator"
 _VERBS = {
@@ -15,6 +15,7 @@ _VERBS = {
     Kind.TERMINATED: "terminated",
     Kind.SUSPENDED: "suspended",
     Kind.RESUMED: "resumed",
+    Kind.REWOUND: "rewound",
     Kind.TASK: "scheduled",
     Kind.CHILD: "started",
     Kind.TIMER: "set",

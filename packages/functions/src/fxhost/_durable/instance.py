@@ -1,14 +1,12 @@
 """One orchestration instance: what has happened to it, and what it still awaits."""
 
 import uuid
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
-from fxhost._durable.events import Event, Failure, Kind, Status
-
-FINISHED = frozenset({Status.COMPLETED, Status.FAILED, Status.TERMINATED})
+from fxhost._durable.events import Event, Failure, Status
 
 
 class Caller(NamedTuple):
@@ -36,8 +34,10 @@ class Instance:
 
     execution: str = field(default_factory=lambda: uuid.uuid4().hex)
     history: list[Event] = field(default_factory=list)
-    encoded: list[Any] = field(default_factory=list)
-    """The history so far as the codec sends it, so that no event is encoded twice."""
+    cache: dict[str, Any] = field(default_factory=dict)
+    """What the codec keeps between replays, so that it handles no event twice."""
+    children: "dict[Event, Instance]" = field(default_factory=dict)
+    """By the command that began each."""
     inbox: list[Event] = field(default_factory=list)
     open: dict[Event, Callable[[], object] | None] = field(default_factory=dict)
     """The commands that await an answer, each with a way to take it off the clock."""
@@ -49,7 +49,7 @@ class Instance:
     skew: timedelta = timedelta()
     """How far the orchestrator's time is ahead of the clock."""
     awake: bool = False
-    """An episode is queued or running."""
+    """A replay is queued or running."""
     polled: int = -1
     """The round in which its status was last asked for."""
 
@@ -59,23 +59,36 @@ class Instance:
 
     @property
     def finished(self) -> bool:
-        return self.status in FINISHED
+        return self.status in (Status.COMPLETED, Status.FAILED, Status.TERMINATED)
+
+    @property
+    def has_work(self) -> bool:
+        return bool(self.inbox) and self.status is not Status.SUSPENDED
+
+    @property
+    def family(self) -> "list[Instance]":
+        """Itself and all the instances that it awaits, parents first."""
+        family = [self]
+        for member in family:
+            family += filter(None, map(member.children.get, member.open))
+        return family
 
     @property
     def sleeping(self) -> bool:
-        """Whether the passing of time would give it something to do."""
-        if self.status is Status.PENDING:
-            return self.start.due is not None
-        return self.status is Status.RUNNING and any(self.open.values())
+        """Whether the passing of time would give one of its family something to do."""
+        return any(
+            (each.status is Status.PENDING and each.start.due)
+            or (each.status is Status.RUNNING and any(each.open.values()))
+            for each in self.family
+        )
 
-    def abandon_timers(self, *, but: Collection[int]) -> None:
-        self._abandon([c for c in self.open if c.kind is Kind.TIMER and c.id not in but])
+    def mentions(self, instance_id: str) -> bool:
+        """Whether it was told another's id, or began it."""
+        events = (self.start, *self.history)
+        return any(instance_id == e.target or instance_id in (e.data or "") for e in events)
 
-    def abandon_commands(self) -> None:
-        self._abandon(list(self.open))
-
-    def _abandon(self, commands: list[Event]) -> None:
-        for command in commands:
+    def abandon(self, commands: Iterable[Event]) -> None:
+        for command in list(commands):
             if call_off := self.open.pop(command):
                 call_off()
 

@@ -1,23 +1,28 @@
 """Telling a test what an orchestration did, and why it did not complete."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 
-from fxhost._durable.codec import Codec, loads
 from fxhost._durable.errors import DurableError, OrchestrationFailedError, OrchestrationStuckError
 from fxhost._durable.events import Event, Failure, Kind, Status
 from fxhost._durable.history import History, HistoryEvent, describe, summarise
 from fxhost._durable.instance import Instance
+from fxhost._durable.payloads import loads
 
 _MOST_EVENTS = 20
 _MOST_LISTED = 10
 _WIDEST_DETAIL = 80
 _WRAPPED = frozenset({Kind.STARTED, Kind.CHILD, Kind.CALL, Kind.SIGNAL})
+_REWIND = (
+    "A rewind erases the failed activities, but not what followed from them, such as a retry's "
+    "timers or a clean-up. So Azure cannot rewind this orchestration either."
+)
 
 
+@dataclass
 class Reporter:
-    def __init__(self, codec: Codec, redact: Callable[[str], str]) -> None:
-        self._codec = codec
-        self._redact = redact
+    _unwrap: Callable[[str], str]
+    _redact: Callable[[str], str]
 
     def history(self, instance: Instance) -> History:
         return History(self._read(e) for e in instance.history if e.kind is not Kind.EPISODE)
@@ -30,6 +35,8 @@ class Reporter:
             *callers, root = instance.failure.chain
             lines = [f"Orchestration {instance} failed in {root.source}: {root}"]
             lines += [f"  called by {each.source}" for each in callers[::-1][:_MOST_LISTED]]
+            rewound = any(event.kind is Kind.REWOUND for event in instance.history)
+            lines += [_REWIND] if rewound and "determinis" in str(root).lower() else []
         error = OrchestrationFailedError(self._with_timeline(lines, instance))
         error.__cause__ = instance.failure.root.error if instance.failure else None
         return error
@@ -40,9 +47,17 @@ class Reporter:
         error.__cause__ = failure.error
         return error
 
-    def stuck(self, family: Sequence[Instance]) -> OrchestrationStuckError:
-        """`family` is the instance, and then all those that it awaits."""
-        instance = family[0]
+    def changed_step(self, instance: Instance, command_id: int) -> str:
+        command = next(event for event in instance.history if event.id == command_id)
+        what = "a timer another time" if command.due else f"{describe(command)} another input"
+        return self._redact(
+            f"{instance.name!r} gives {what} on replay than when it first ran, which Azure "
+            "ignores. An orchestrator takes the time from context.current_utc_datetime, and "
+            "anything random from context.new_uuid() or an activity."
+        )
+
+    def stuck(self, instance: Instance) -> OrchestrationStuckError:
+        family = instance.family
         lines = [
             f"Orchestration {instance} is stuck: nothing that could move it on is left to run."
         ]
@@ -51,8 +66,8 @@ class Reporter:
             lines += [*(f"{subject} {fact}." for fact in _standing(member)), *member.hints]
         if any(member.waits for member in family):
             lines.append(
-                "Call raise_event() before result(). If a timer function raises the event, "
-                "advance the clock to it."
+                "Call raise_event() before result(). If a timer function or an unrelated "
+                "orchestration raises the event, advance the clock to it."
             )
         return OrchestrationStuckError(self._with_timeline(lines, instance))
 
@@ -62,7 +77,7 @@ class Reporter:
 
     def _read(self, event: Event) -> HistoryEvent:
         text = event.data
-        data = loads(self._codec.unwrap(text) if text and event.kind in _WRAPPED else text)
+        data = loads(self._unwrap(text) if text and event.kind in _WRAPPED else text)
 
         def line() -> str:
             headline, detail = summarise(event, data)

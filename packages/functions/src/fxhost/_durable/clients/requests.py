@@ -3,19 +3,18 @@
 import re
 import uuid
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import NamedTuple, TypeVar
 
 from fxhost._clock import END_OF_TIME
-from fxhost._durable.catalog import Role
-from fxhost._durable.codec import split_entity_id
-from fxhost._durable.engine import Engine
-from fxhost._durable.entities import EntityRecord
+from fxhost._durable.engine.entities import EntityRecord
+from fxhost._durable.engine.functions import Role
+from fxhost._durable.engine.orchestrations import Engine
+from fxhost._durable.engine.rewind import rewind
 from fxhost._durable.errors import AlreadyFinished, BadRequest, NotFound, WrongState
 from fxhost._durable.events import Event, Kind, Status
 from fxhost._durable.instance import Instance
-from fxhost._durable.rewind import rewind
+from fxhost._durable.payloads import split_entity_id
 from fxhost._ids import new_guid
 
 __tracebackhide__ = True
@@ -25,7 +24,7 @@ Stored = TypeVar("Stored", Instance, EntityRecord)
 POLL_INTERVAL = timedelta(seconds=5)
 """What Azure's `Retry-After` asks a poller to wait."""
 
-_PATIENCE = 2.0
+_LONGEST_READ = 2.0
 """Seconds for which a reader waits on work that another thread is running."""
 
 _VALID_ID = re.compile(r"(?!@)[^/\\#?\x00-\x1f\x7f-\x9f]{1,256}")
@@ -45,16 +44,16 @@ class Query(NamedTuple):
         )
 
 
-class Management:
+class Requests:
     """A request that changes something runs nothing. One that reads first runs what is ready.
 
-    Its callers hold the agenda's lock.
+    Its callers hold the lock of the engine's work queue.
     """
 
     def __init__(self, engine: Engine, default_version: str, replaces_any: bool) -> None:
         self.engine = engine
-        self._agenda = engine.agenda
-        self._clock = engine.agenda.clock
+        self._work = engine.work
+        self._clock = engine.work.clock
         self._default_version = default_version
         self._replaces_any = replaces_any
 
@@ -96,7 +95,7 @@ class Management:
     def terminate(self, instance_id: str, output: str | None) -> None:
         ending = Event(Kind.TERMINATED, self._clock.now, data=output)
         self.engine.finish(self._unfinished(instance_id), ending)
-        self._agenda.halted = False
+        self._work.halted = False
 
     def suspend(self, instance_id: str, reason: str | None) -> None:
         instance = self._unfinished(instance_id)
@@ -123,18 +122,20 @@ class Management:
         doomed, purged = list(instances), 0
         while doomed:
             instance = doomed.pop()
-            if self.engine.instances.pop(instance.id, None):
+            if self.engine.is_stored(instance):
+                del self.engine.instances[instance.id]
                 purged += 1
                 if not instance.finished:
                     self.engine.finish(instance, Event(Kind.TERMINATED, self._clock.now))
                 if recursive:
-                    doomed += self._children(instance.history)
+                    doomed += instance.children.values()
         return purged
 
     def signal(self, entity_id: str, name: str, data: str | None, due: datetime | None) -> None:
-        self.engine.catalog.find(Role.ENTITY, split_entity_id(entity_id)[0])
-        signal = Event(Kind.SIGNAL, self._clock.now, -1, name, data, entity_id, due)
-        self.engine.entities.send(replace(signal, token=new_guid()))
+        self.engine.functions.find(Role.ENTITY, split_entity_id(entity_id)[0])
+        now = self._clock.now
+        signal = Event(Kind.SIGNAL, now, -1, name, data, entity_id, due, token=new_guid())
+        self.engine.entities.send(signal)
 
     def find(self, instance_id: str) -> Instance:
         try:
@@ -148,7 +149,7 @@ class Management:
 
     def query(self, query: Query) -> list[Instance]:
         self.catch_up()
-        return [self.seen(each) for each in self.engine.instances.values() if query.selects(each)]
+        return list(filter(query.selects, self.engine.instances.values()))
 
     def entities(self) -> dict[str, EntityRecord]:
         self.catch_up()
@@ -161,12 +162,12 @@ class Management:
         a timeout must not beat the test's own event.
         """
         instance = self.read(instance_id)
-        if instance.polled == self._agenda.rounds and not (instance.finished or self._agenda.busy):
+        if instance.polled == self._work.rounds and not (instance.finished or self._work.busy):
             run_app()
-            family = self.family(instance)
-            if instance.polled == self._agenda.rounds and not any(each.waits for each in family):
+            family = instance.family
+            if instance.polled == self._work.rounds and not any(each.waits for each in family):
                 self.wait(instance_id, POLL_INTERVAL.total_seconds())
-        instance.polled = self._agenda.rounds
+        instance.polled = self._work.rounds
         return self.seen(instance)
 
     def wait(
@@ -177,35 +178,23 @@ class Management:
     ) -> bool:
         """Wait on the virtual clock, and return whether what was awaited came about."""
         end = END_OF_TIME if seconds is None else self._clock.after(timedelta(seconds=seconds))
-        first = self._agenda.rounds
+        first = self._work.rounds
         while not until(instance := self.read(instance_id)):
-            self._agenda.check_steps(first)
-            due = self._agenda.next_due
-            sleeping = any(each.sleeping for each in self.family(instance))
-            if not (due and sleeping and self._clock.now < min(due, end)):
+            self._work.check_steps(first)
+            due = self._work.next_due
+            if not (due and instance.sleeping and self._clock.now < min(due, end)):
                 return False
             self._clock.move_to(min(due, end))
         return True
 
-    def family(self, instance: Instance) -> list[Instance]:
-        """Return an instance and those that it awaits, parents first."""
-        family = [instance]
-        for member in family:
-            family += self._children(member.open)
-        return family
-
     def catch_up(self) -> None:
-        if not self._agenda.halted:
-            self._agenda.settle(_PATIENCE)
+        if not self._work.halted:
+            self._work.settle(_LONGEST_READ)
 
     def seen(self, instance: Instance) -> Instance:
         """Note that someone was shown how an instance stands, its failure included."""
         self.engine.unreported.pop(instance, None)
         return instance
-
-    def _children(self, events: Collection[Event]) -> list[Instance]:
-        found = ((e, self.engine.instances.get(e.target)) for e in events if e.kind is Kind.CHILD)
-        return [child for e, child in found if child and child.parent and child.parent.command is e]
 
     def _unfinished(self, instance_id: str) -> Instance:
         instance = self.find(instance_id)

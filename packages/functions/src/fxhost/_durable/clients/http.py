@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 from urllib.parse import quote, unquote, urlencode
@@ -9,21 +10,17 @@ from urllib.parse import quote, unquote, urlencode
 import httpx2
 
 from fxhost._clock import as_utc
-from fxhost._durable.catalog import Role
-from fxhost._durable.codec import entity_id, failed_output, timestamp
-from fxhost._durable.errors import (
-    AlreadyExists,
-    AlreadyFinished,
-    BadRequest,
-    NotFound,
-    WrongState,
-)
+from fxhost._durable.clients.requests import POLL_INTERVAL, Query, Requests, page
+from fxhost._durable.engine.functions import Role
+from fxhost._durable.errors import AlreadyExists, AlreadyFinished, BadRequest, NotFound, WrongState
 from fxhost._durable.events import ANSWERS, Kind, Status
 from fxhost._durable.instance import Instance
-from fxhost._durable.management import POLL_INTERVAL, Management, Query, page
+from fxhost._durable.payloads import entity_id, timestamp
+from fxhost._errors import BindingError
 
 __tracebackhide__ = True
 
+ORIGIN = "http://localhost"
 ROOT = "/runtime/webhooks/durabletask"
 
 _PAGE = 100
@@ -44,9 +41,16 @@ class Links:
         self.task_hub = task_hub
         self.query = urlencode({"taskHub": task_hub, "connection": "Storage", "code": key})
 
-    def of(self, instance_id: str, url: httpx2.URL) -> dict[str, str]:
-        """Return them with the origin of `url`."""
-        base = f"{url.scheme}://{url.netloc.decode()}{ROOT}/instances/{quote(instance_id, '')}"
+    def require_own_hub(self, name: str) -> None:
+        if name.lower() not in ("", self.task_hub.lower()):
+            raise BindingError(
+                f"The task hub {name!r} is not this app's, {self.task_hub!r}, and a test has no "
+                "other. If it is the app's in Azure, name it in extensions.durableTask.hubName, "
+                "in host.json or the host_json option."
+            )
+
+    def of(self, instance_id: str, origin: str) -> dict[str, str]:
+        base = f"{origin}{ROOT}/instances/{quote(instance_id, '')}"
         reasoned = ("terminate", "rewind", "suspend", "resume")
         return {
             "id": instance_id,
@@ -58,23 +62,19 @@ class Links:
         }
 
 
+@dataclass
 class Exchange:
     """One request, and the ways of answering it."""
 
-    def __init__(
-        self,
-        management: Management,
-        links: Links,
-        request: httpx2.Request,
-        run_app: Callable[[], object],
-    ) -> None:
-        self._management = management
-        self._links = links
-        self._request = request
-        self._run_app = run_app
-        self._options = {name.lower(): value for name, value in request.url.params.items()}
+    _requests: Requests
+    _links: Links
+    _request: httpx2.Request
+    _run_app: Callable[[], object]
+    """Runs the app's other functions, for a poller who would otherwise see no progress."""
 
     def respond(self) -> httpx2.Response:
+        self._options = {name.lower(): value for name, value in self._request.url.params.items()}
+        self._links.require_own_hub(self._options.get("taskhub", ""))
         path = self._request.url.raw_path.decode().partition("?")[0][len(ROOT) :]
         try:
             return self._route(*(unquote(part) for part in path.split("/") if part))
@@ -90,7 +90,7 @@ class Exchange:
             case ("GET", "instances"):
                 return self._list()
             case ("GET", "instances", _):
-                return self._status(self._management.poll(path[0], self._run_app))
+                return self._status(self._requests.poll(path[0], self._run_app))
             case ("DELETE", "instances") | ("DELETE", "instances", _):
                 return self._purge(*path)
             case ("POST", "instances", _, _, *_):
@@ -105,15 +105,15 @@ class Exchange:
             case ["raiseevent", _]:
                 if "application/json" not in self._request.headers.get("content-type", "").lower():
                     raise BadRequest("Only application/json request content is supported.")
-                self._management.raise_event(instance_id, rest[0], self._body())
+                self._requests.raise_event(instance_id, rest[0], self._body())
             case ["terminate"]:
-                self._management.terminate(instance_id, reason and json.dumps(reason))
+                self._requests.terminate(instance_id, reason and json.dumps(reason))
             case ["suspend"]:
-                self._management.suspend(instance_id, reason)
+                self._requests.suspend(instance_id, reason)
             case ["resume"]:
-                self._management.resume(instance_id, reason)
+                self._requests.resume(instance_id, reason)
             case ["rewind"]:
-                self._management.rewind(instance_id)
+                self._requests.rewind(instance_id)
             case ["restart"]:
                 return self._restart(instance_id)
             case _:
@@ -121,21 +121,20 @@ class Exchange:
         return httpx2.Response(202)
 
     def _start(self, name: str, instance_id: str = "") -> httpx2.Response:
-        self._management.engine.catalog.find(Role.ORCHESTRATOR, name)
+        self._requests.engine.functions.find(Role.ORCHESTRATOR, name)
         version = self._options.get("version")
-        return self._accept(
-            self._management.start(name, instance_id, self._body(), version=version)
-        )
+        return self._accept(self._requests.start(name, instance_id, self._body(), version=version))
 
     def _restart(self, instance_id: str) -> httpx2.Response:
         new_id = self._flag("restartWithNewInstanceId", default=True)
         try:
-            return self._accept(self._management.restart(instance_id, new_id=new_id))
+            return self._accept(self._requests.restart(instance_id, new_id=new_id))
         except NotFound as error:
             raise BadRequest(str(error)) from None
 
     def _accept(self, instance: Instance) -> httpx2.Response:
-        links = self._links.of(instance.id, self._request.url)
+        url = self._request.url
+        links = self._links.of(instance.id, f"{url.scheme}://{url.netloc.decode()}")
         return _json(202, links, {"Location": links["statusQueryGetUri"], "Retry-After": "10"})
 
     def _status(self, instance: Instance) -> httpx2.Response:
@@ -150,44 +149,41 @@ class Exchange:
 
     def _list(self) -> httpx2.Response:
         after = unquote(self._request.headers.get(_CONTINUATION, ""))
-        top = self._options.get("top", "")
-        size = int(top) if top.isdecimal() and int(top) else _PAGE
-        found, last = page(self._management.query(self._query()), after, size)
+        top = self._options.get("top", "")[:9]
+        size = (top.isdecimal() and int(top)) or _PAGE
+        found, last = page(self._requests.query(self._query()), after, size)
         headers = {_CONTINUATION: quote(last)} if last else {}
         return _json(200, [self._describe(instance) for instance in found], headers)
 
     def _purge(self, instance_id: str = "") -> httpx2.Response:
         if instance_id:
-            instances = [self._management.read(instance_id)]
+            instances = [self._requests.read(instance_id)]
         elif (query := self._query()).created_from is None:
             raise BadRequest("A purge needs createdTimeFrom.")
-        elif not (instances := self._management.query(query)):
+        elif not (instances := self._requests.query(query)):
             raise NotFound("No orchestration fits the query.")
-        return _json(200, {"instancesDeleted": self._management.purge(instances)})
+        return _json(200, {"instancesDeleted": self._requests.purge(instances)})
 
     def _entity(self, name: str, key: str = "") -> httpx2.Response:
         id_ = entity_id(name, key)
         if self._request.method == "POST":
-            self._management.signal(id_, self._options.get("op", ""), self._body(), None)
+            self._requests.signal(id_, self._options.get("op", ""), self._body(), None)
             return httpx2.Response(202)
-        record = self._management.entities().get(id_)
+        record = self._requests.entities().get(id_)
         if record is None or record.state is None:
             raise NotFound(f"The entity {id_} has no state.")
         return _json(200, json.loads(record.state))
 
     def _describe(self, instance: Instance) -> dict[str, object]:
-        output = _parsed(instance.output)
+        failure = self._requests.seen(instance).failure
+        shows_input = self._flag("showInput", default=True)
         body = {
             "name": instance.name,
             "instanceId": instance.id,
             "runtimeStatus": instance.status,
-            "input": _parsed(instance.start.data)
-            if self._flag("showInput", default=True)
-            else None,
+            "input": _parsed(instance.start.data) if shows_input else None,
             "customStatus": _parsed(instance.custom_status),
-            "output": failed_output(instance.name, instance.failure)
-            if instance.failure
-            else output,
+            "output": failure.output_of(instance.name) if failure else _parsed(instance.output),
             "createdTime": timestamp(instance.created.replace(microsecond=0)),
             "lastUpdatedTime": timestamp(instance.updated.replace(microsecond=0)),
         }

@@ -1,23 +1,31 @@
 """The stand-ins inside the 2.x SDK, in the process that runs the app."""
 
+import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
+from types import SimpleNamespace
 from typing import Any
 
 import grpc
 
-from fxhost._durable.shims import ADDRESS, NOTE, RPC
+from fxhost._durable.shims import ADDRESS, GRPC, NOTE
 from fxhost._errors import WorkerError
 from fxhost._intercept import Hook
 from fxhost._worker import uplink
 
 __tracebackhide__ = True
 
-_ERROR = "_fxhost_error"
+_ERROR, _CHANGED = "_fxhost_error", "_fxhost_changed"
+_DETAILS = {
+    "taskScheduled": ("scheduleTask", "input"),
+    "subOrchestrationInstanceCreated": ("createSubOrchestration", "input"),
+    "timerCreated": ("createTimer", "fireAt"),
+}
+"""For a kind of past event: the kind of action that it records, and a field that they share."""
 _replaying: ContextVar[Any] = ContextVar("replaying")
 
 
@@ -27,25 +35,27 @@ class Note:
 
     waits: tuple[str, ...] = ()
     timers: frozenset[int] | None = None
+    changed: int | None = None
     failed: bool = False
     error: BaseException | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         # The app's exception stays in its own process.
-        return Note, (self.waits, self.timers, self.failed)
+        return Note, (self.waits, self.timers, self.changed, self.failed)
 
 
-@dataclass
 class _Method:
-    path: str
-    request_serializer: Callable[[Any], bytes]
-    response_deserializer: Callable[[bytes], Any]
+    def __init__(
+        self, path: str, request_serializer: Any, response_deserializer: Any, **_: object
+    ) -> None:
+        self._name = path.rpartition("/")[2]
+        self._serialize, self._deserialize = request_serializer, response_deserializer
 
     def call(self, request: object, timeout: float | None = None) -> Any:
-        return self._read(*uplink.call(RPC, *self._write(request), timeout))
+        return self._read(*uplink.call(GRPC, self._name, self._serialize(request), timeout))
 
     async def acall(self, request: object, timeout: float | None = None) -> Any:
-        return self._read(*await uplink.acall(RPC, *self._write(request), timeout))
+        return self._read(*await uplink.acall(GRPC, self._name, self._serialize(request), timeout))
 
     def stream(self, request: object) -> Iterator[Any]:
         yield self.call(request)
@@ -53,49 +63,25 @@ class _Method:
     async def astream(self, request: object) -> AsyncIterator[Any]:
         yield await self.acall(request)
 
-    def _write(self, request: object) -> tuple[str, bytes]:
-        return self.path.rpartition("/")[2], self.request_serializer(request)
-
     def _read(self, code: str, content: bytes) -> Any:
         if code != "OK":
             # This is also the `RpcError` that the blocking client expects.
             none = grpc.aio.Metadata()
             raise grpc.aio.AioRpcError(grpc.StatusCode[code], none, none, content.decode())
-        return self.response_deserializer(content)
-
-
-def _method(path: str, request_serializer: Any, response_deserializer: Any, **_: object) -> _Method:
-    return _Method(path, request_serializer, response_deserializer)
-
-
-class _Channel:
-    def unary_unary(self, path: str, **options: Any) -> object:
-        return _method(path, **options).call
-
-    def unary_stream(self, path: str, **options: Any) -> object:
-        return _method(path, **options).stream
-
-    def close(self) -> None:
-        pass
-
-
-class _AsyncChannel:
-    def unary_unary(self, path: str, **options: Any) -> object:
-        return _method(path, **options).acall
-
-    def unary_stream(self, path: str, **options: Any) -> object:
-        return _method(path, **options).astream
-
-    async def close(self) -> None:
-        pass
+        return self._deserialize(content)
 
 
 def _open_channel(
-    stand_in: type, original: Hook, host_address: str | None, *arguments: object, **options: object
+    is_async: bool, original: Hook, host_address: str | None, *arguments: object, **options: object
 ) -> object:
-    if host_address == ADDRESS:
-        return stand_in()
-    return original(host_address, *arguments, **options)
+    if host_address != ADDRESS:
+        return original(host_address, *arguments, **options)
+    call, stream = (_Method.acall, _Method.astream) if is_async else (_Method.call, _Method.stream)
+    return SimpleNamespace(
+        unary_unary=lambda path, **codecs: partial(call, _Method(path, **codecs)),
+        unary_stream=lambda path, **codecs: partial(stream, _Method(path, **codecs)),
+        close=partial(asyncio.sleep, 0) if is_async else lambda: None,
+    )
 
 
 def _run(original: Hook, context: Any, generator: object) -> object:
@@ -109,15 +95,24 @@ def _set_failed(original: Hook, context: Any, error: object) -> object:
     return original(context, error)
 
 
+def _process_event(original: Hook, executor: object, context: Any, event: Any) -> object:
+    """The SDK compares a past command with the replayed one by kind and name alone."""
+    if (id_ := event.eventId) > 0 and (action := context._pending_actions.get(id_)):
+        kind, field = _DETAILS.get(past := event.WhichOneof("eventType"), (None, ""))
+        if kind and getattr(getattr(action, kind), field) != getattr(getattr(event, past), field):
+            vars(context).setdefault(_CHANGED, id_)
+    return original(executor, context, event)
+
+
 def _get_actions(original: Hook, context: Any) -> object:
     from durabletask.task import TimerTask
 
-    error = vars(context).get(_ERROR)
+    error, changed = vars(context).get(_ERROR), vars(context).get(_CHANGED)
     # The SDK may be used with no host, and a later one may keep its state under other names.
     with contextlib.suppress(WorkerError, AttributeError):
         pending = context._pending_tasks.items()
         timers = frozenset(id_ for id_, task in pending if isinstance(task, TimerTask))
-        note = Note(tuple(context._pending_events), timers, error is not None, error)
+        note = Note(tuple(context._pending_events), timers, changed, error is not None, error)
         uplink.call(NOTE, context.instance_id, note)
     return original(context)
 
@@ -135,12 +130,13 @@ def _compute_next_delay(original: Hook, task: Any) -> object:
 
 
 CHANNEL_HOOKS: dict[str, Hook] = {
-    "get_grpc_channel": partial(_open_channel, _Channel),
-    "get_async_grpc_channel": partial(_open_channel, _AsyncChannel),
+    "get_grpc_channel": partial(_open_channel, False),
+    "get_async_grpc_channel": partial(_open_channel, True),
 }
 REPLAY_HOOKS: dict[str, Hook] = {
     "_RuntimeOrchestrationContext.run": _run,
     "_RuntimeOrchestrationContext.set_failed": _set_failed,
     "_RuntimeOrchestrationContext.get_actions": _get_actions,
+    "_OrchestrationExecutor.process_event": _process_event,
     "task.RetryableTask.compute_next_delay": _compute_next_delay,
 }

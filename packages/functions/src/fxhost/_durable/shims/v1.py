@@ -18,7 +18,7 @@ async def _send(method: str, original: Hook, url: str, *arguments: Any, **option
     # The data is JSON text already, and aiohttp would encode it again.
     data = arguments[0] if method == "POST" and arguments else None
     body = b"" if data is None else json.dumps(data).encode()
-    status, content = await uplink.acall(HTTP, method, url, body)
+    status, content = await uplink.acall(HTTP, method, url.removeprefix(ADDRESS), body)
     answer = json.loads(content or "null")
     return [status, "" if answer is None and method == "GET" else answer]
 

@@ -1,25 +1,18 @@
 """Histories, replies and entity batches as the 1.x SDK reads and writes them."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
 from itertools import chain
 from typing import Any
 
 from fxhost._app.functions import RETURN
-from fxhost._durable.codec import (
-    Callee,
-    Decision,
-    Outcome,
-    encode_past,
-    failed_output,
-    split_entity_id,
-    timestamp,
-)
+from fxhost._durable.codecs import Codec, Decision, Outcome, encode_past
+from fxhost._durable.codecs.v1_actions import Interpreter, NonDeterministic
 from fxhost._durable.events import UNSEEN, Event, Failure, Kind
 from fxhost._durable.instance import Instance
-from fxhost._durable.v1.interpreter import Interpreter, NonDeterministic, wrap
+from fxhost._durable.payloads import split_entity_id, timestamp
 from fxhost._errors import RemoteError
 from fxhost._invoke.invocation import Invocation
 
@@ -55,22 +48,38 @@ _BEHIND = (
 )
 
 
-class JsonCodec:
-    def replay(self, callee: Callee, instance: Instance, new: Sequence[Event]) -> Decision:
+class JsonCodec(Codec):
+    http_status = "statusCode"
+
+    def write_replay(self, instance: Instance, new: Sequence[Event]) -> str:
+        events = encode_past(instance, lambda event: _encode(event, played=True))
+        envelope = {
+            "instanceId": instance.id,
+            "parentInstanceId": instance.parent and instance.parent.instance.id,
+            "isReplaying": bool(events),
+            "input": json.loads(instance.start.data or "null"),
+            **_FEATURES,
+        }
+        events += [_encode(event, played=False) for event in new if event.kind not in UNSEEN]
+        return f'{{"history": [{",".join(events)}], {json.dumps(envelope)[1:]}'
+
+    def read_replay(
+        self, source: str, run: Invocation, instance: Instance, new: Sequence[Event]
+    ) -> Decision:
         now = new[0].time
-        reply, failure = _read_reply(callee.source, callee.call(_request(instance, new)))
+        reply, failure = _read_reply(source, run)
         if reply is None:
             return Decision(ending=Event(Kind.COMPLETED, now, failure=failure))
-        status = _text(reply.get("customStatus"))
-        player = Interpreter(chain.from_iterable(reply["actions"]), instance.execution, now)
         try:
-            player.play(chain(instance.history, new))
+            player = _play(list(chain.from_iterable(reply["actions"])), instance, new)
         except NonDeterministic as error:
             raised = f" It then raised {failure}" if failure else ""
             message = f"Non-Deterministic workflow detected: {error}.{raised}"
-            return _refusal(callee, message, now)
+            return Decision.failing(Failure(source, "", message), now)
+        status = _text(reply.get("customStatus"))
         if status and len(status.encode("utf-16-le", "surrogatepass")) > _LARGEST_CUSTOM_STATUS:
-            return _refusal(callee, "The custom status is over 16 KB, counted in UTF-16.", now)
+            message = "The custom status is over 16 KB, counted in UTF-16."
+            return Decision.failing(Failure(source, "", message), now)
 
         ending = None
         if failure and player.exhausted:
@@ -88,13 +97,12 @@ class JsonCodec:
             player.carried,
             player.open,
             player.waits,
+            player.changed,
             (_BEHIND,) if ahead else (),
             list(_warnings(instance, player)),
         )
 
-    def operate(
-        self, callee: Callee, state: str | None, operation: Event, now: datetime
-    ) -> Outcome:
+    def write_operation(self, state: str | None, operation: Event) -> str:
         name, key = split_entity_id(operation.target)
         signal = operation.kind is Kind.SIGNAL
         request = {
@@ -103,14 +111,16 @@ class JsonCodec:
             "state": state,
             "batch": [{"name": operation.name, "input": operation.data, "isSignal": signal}],
         }
-        invocation = callee.call(json.dumps(request))
-        if invocation.error is not None:
-            return Outcome(state, failure=Failure.of(callee.source, invocation.error))
-        reply = json.loads(invocation.wire[RETURN].json)
+        return json.dumps(request)
+
+    def read_operation(
+        self, source: str, run: Invocation, state: str | None, now: datetime
+    ) -> Outcome:
+        reply = json.loads(run.wire[RETURN].json)
         state = reply["entityState"] if reply["entityExists"] else None
         (result,) = reply["results"]
         if result["isError"]:
-            return Outcome(state, failure=Failure(callee.source, "", json.loads(result["result"])))
+            return Outcome(state, failure=Failure(source, "", json.loads(result["result"])))
         return Outcome(state, result["result"])
 
     def unknown(self, source: str, error: Exception) -> Failure:
@@ -118,7 +128,7 @@ class JsonCodec:
         return Failure(source, "", str(error), fatal=True)
 
     def wrap(self, text: str) -> str:
-        return wrap(text)
+        return json.dumps(text)
 
     def unwrap(self, text: str) -> str:
         inner = json.loads(text)
@@ -128,21 +138,16 @@ class JsonCodec:
             return text  # It came through a webhook, which encodes once.
         return str(inner)
 
-    def http_response(self, status: int, headers: Mapping[str, str], content: str) -> str:
-        return json.dumps({"statusCode": status, "headers": headers, "content": content})
 
-
-def _request(instance: Instance, new: Sequence[Event]) -> str:
-    events = encode_past(instance, lambda event: _encode(event, played=True))
-    envelope = {
-        "instanceId": instance.id,
-        "parentInstanceId": instance.parent and instance.parent.instance.id,
-        "isReplaying": bool(events),
-        "input": json.loads(instance.start.data or "null"),
-        **_FEATURES,
-    }
-    events += [_encode(event, played=False) for event in new if event.kind not in UNSEEN]
-    return f'{{"history": [{",".join(events)}], {json.dumps(envelope)[1:]}'
+def _play(actions: list[Any], instance: Instance, new: Sequence[Event]) -> Interpreter:
+    """Play the actions against the history, going on from the last replay where that is sound."""
+    player: Interpreter | None = instance.cache.get("player")
+    if player and player.leads_to(actions):
+        player.play(actions, new, new[0].time)
+    else:
+        player = instance.cache["player"] = Interpreter(instance.execution)
+        player.play(actions, chain(instance.history, new), new[0].time)
+    return player
 
 
 def _encode(event: Event, *, played: bool) -> str:
@@ -186,7 +191,7 @@ def _answer_fields(event: Event, command: Event) -> dict[str, object]:
 def _reason(event: Event, failure: Failure) -> tuple[str, str]:
     """Return the two texts in which Azure tells an orchestrator that a task failed."""
     if event.kind is Kind.CHILD_FAILED:
-        reason, message = failed_output(event.name, failure), failure.root.message
+        reason, message = failure.output_of(event.name), failure.root.message
     else:
         message = f" {failure}"
         reason = f"Activity function '{event.name}' failed: {message}"
@@ -216,10 +221,6 @@ def _read_reply(source: str, invocation: Invocation) -> tuple[Any, Failure | Non
         error = RemoteError(f"Exception: {reply['error']}", error.traceback.partition(_MARKER)[0])
     cause = error if error.__cause__ is None else error.__cause__
     return reply, replace(Failure.of(source, cause), message=reply["error"])
-
-
-def _refusal(callee: Callee, message: str, now: datetime) -> Decision:
-    return Decision(ending=Event(Kind.COMPLETED, now, failure=Failure(callee.source, "", message)))
 
 
 def _warnings(instance: Instance, player: Interpreter) -> Iterator[str]:

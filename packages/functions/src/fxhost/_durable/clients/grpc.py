@@ -1,16 +1,13 @@
 """The gRPC service that 2.x clients call, with no server around it."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from typing import Any
 
 from durabletask.internal import orchestrator_service_pb2 as pb
 
-from fxhost._durable.entities import EntityRecord
-from fxhost._durable.errors import AlreadyExists, AlreadyFinished, BadRequest, NotFound, WrongState
-from fxhost._durable.events import Status
-from fxhost._durable.instance import Instance
-from fxhost._durable.management import Management, Query, is_between, page
-from fxhost._durable.v2.codec import (
+from fxhost._durable.clients.requests import Query, Requests, is_between, page
+from fxhost._durable.codecs.v2 import (
     STATUSES,
     Fields,
     boxed,
@@ -19,6 +16,10 @@ from fxhost._durable.v2.codec import (
     moment,
     optional,
 )
+from fxhost._durable.engine.entities import EntityRecord
+from fxhost._durable.errors import AlreadyExists, AlreadyFinished, BadRequest, NotFound, WrongState
+from fxhost._durable.events import Kind, Status
+from fxhost._durable.instance import Instance
 
 __tracebackhide__ = True
 
@@ -34,10 +35,10 @@ _CODES = {
 
 
 def serve(
-    management: Management, method: str, request: bytes, timeout: float | None
+    requests: Requests, method: str, request: bytes, timeout: float | None
 ) -> tuple[str, bytes]:
     """Return the name of a status code, and with it the response or the reason."""
-    handler = getattr(_Sidecar(management, timeout), method, None)
+    handler = getattr(_Service(requests, timeout), method, None)
     if handler is None:
         return "UNIMPLEMENTED", f"fxhost does not serve {method}.".encode()
     types = _METHODS[method]
@@ -48,15 +49,15 @@ def serve(
     return "OK", getattr(pb, types.output_type.name)(**fields or {}).SerializeToString()
 
 
-class _Sidecar:
+@dataclass
+class _Service:
     """Each method takes its request, and returns the fields of its response."""
 
-    def __init__(self, management: Management, timeout: float | None) -> None:
-        self._management = management
-        self._timeout = timeout
+    _requests: Requests
+    _timeout: float | None
 
     def StartInstance(self, request: Any) -> Fields:
-        instance = self._management.start(
+        instance = self._requests.start(
             request.name,
             request.instanceId,
             optional(request, "input"),
@@ -68,11 +69,11 @@ class _Sidecar:
 
     def RestartInstance(self, request: Any) -> Fields:
         new_id = request.restartWithNewInstanceId
-        return {"instanceId": self._management.restart(request.instanceId, new_id=new_id).id}
+        return {"instanceId": self._requests.restart(request.instanceId, new_id=new_id).id}
 
     def GetInstance(self, request: Any) -> Fields:
         try:
-            return _found(self._management.poll(request.instanceId), request)
+            return _found(self._requests.poll(request.instanceId), request)
         except NotFound:
             return {"exists": False}
 
@@ -83,56 +84,63 @@ class _Sidecar:
         return self._wait(request, lambda instance: instance.finished)
 
     def RaiseEvent(self, request: Any) -> None:
-        self._management.raise_event(request.instanceId, request.name, optional(request, "input"))
+        self._requests.raise_event(request.instanceId, request.name, optional(request, "input"))
 
     def TerminateInstance(self, request: Any) -> None:
-        self._management.terminate(request.instanceId, optional(request, "output"))
+        self._requests.terminate(request.instanceId, optional(request, "output"))
 
     def SuspendInstance(self, request: Any) -> None:
-        self._management.suspend(request.instanceId, optional(request, "reason"))
+        self._requests.suspend(request.instanceId, optional(request, "reason"))
 
     def ResumeInstance(self, request: Any) -> None:
-        self._management.resume(request.instanceId, optional(request, "reason"))
+        self._requests.resume(request.instanceId, optional(request, "reason"))
 
     def RewindInstance(self, request: Any) -> None:
-        self._management.rewind(request.instanceId)
+        self._requests.rewind(request.instanceId)
 
     def PurgeInstances(self, request: Any) -> Fields:
         if request.HasField("purgeInstanceFilter"):
-            instances = self._management.query(_query(request.purgeInstanceFilter))
+            instances = self._requests.query(_query(request.purgeInstanceFilter))
         else:
             try:
-                instances = [self._management.read(request.instanceId)]
+                instances = [self._requests.read(request.instanceId)]
             except NotFound:
                 instances = []
-        count = self._management.purge(instances, recursive=request.recursive)
+        count = self._requests.purge(instances, recursive=request.recursive)
         return {"deletedInstanceCount": count, "isComplete": {"value": True}}
 
     def QueryInstances(self, request: Any) -> Fields:
         query = request.query
-        found = self._management.query(_query(query)._replace(prefix=query.instanceIdPrefix.value))
+        found = self._requests.query(_query(query)._replace(prefix=query.instanceIdPrefix.value))
         instances, last = page(found, query.continuationToken.value, query.maxInstanceCount)
-        states = [_state(instance, query.fetchInputsAndOutputs) for instance in instances]
+        states = [_state(self._requests.seen(i), query.fetchInputsAndOutputs) for i in instances]
         return {"orchestrationState": states, "continuationToken": boxed(last)}
 
     def ListInstanceIds(self, request: Any) -> Fields:
         first, last = moment(request, "completedTimeFrom"), moment(request, "completedTimeTo")
-        found = self._management.query(Query(statuses=_statuses(request.runtimeStatus)))
+        found = self._requests.query(Query(statuses=_statuses(request.runtimeStatus)))
         if first or last:
             found = [i for i in found if i.finished and is_between(first, i.updated, last)]
         instances, key = page(found, request.lastInstanceKey.value, request.pageSize)
         return {"instanceIds": [each.id for each in instances], "lastInstanceKey": boxed(key)}
 
     def StreamInstanceHistory(self, request: Any) -> Fields:
-        instance = self._management.read(request.instanceId)
-        return {"events": [encode(event, instance) for event in instance.history]}
+        instance = self._requests.read(request.instanceId)
+        events: list[Fields] = []
+        end: list[Fields] = []  # No replay needs the end of an episode, so histories keep none.
+        for event in instance.history:
+            if event.kind is Kind.EPISODE:
+                events += end
+                end = [{"eventId": -1, "timestamp": event.time, "orchestratorCompleted": {}}]
+            events.append(encode(event, instance))
+        return {"events": events + end}
 
     def SignalEntity(self, request: Any) -> None:
         data, due = optional(request, "input"), moment(request, "scheduledTime")
-        self._management.signal(request.instanceId, request.name, data, due)
+        self._requests.signal(request.instanceId, request.name, data, due)
 
     def GetEntity(self, request: Any) -> Fields:
-        record = self._management.entities().get(request.instanceId)
+        record = self._requests.entities().get(request.instanceId)
         if record is None or record.state is None:
             return {"exists": False}
         return {"exists": True, "entity": _entity(record, request.includeState)}
@@ -143,7 +151,7 @@ class _Sidecar:
         first, last = moment(query, "lastModifiedFrom"), moment(query, "lastModifiedTo")
         found = [
             record
-            for record in self._management.entities().values()
+            for record in self._requests.entities().values()
             if record.id.startswith(f"@{name.lower()}{at}{key}")
             and is_between(first, record.updated, last)
             and (query.includeTransient or record.state is not None)
@@ -154,15 +162,15 @@ class _Sidecar:
 
     def CleanEntityStorage(self, request: Any) -> Fields:
         """No lock outlives its orchestration here, so there are only empty entities to remove."""
-        records = self._management.entities()
+        records = self._requests.entities()
         empty = [r.id for r in records.values() if not (r.state or r.holder or r.awake)]
         removed = [records.pop(id_) for id_ in empty if request.removeEmptyEntities]
         return {"emptyEntitiesRemoved": len(removed)}
 
     def _wait(self, request: Any, until: Callable[[Instance], bool]) -> Fields:
-        if not self._management.wait(request.instanceId, self._timeout, until):
+        if not self._requests.wait(request.instanceId, self._timeout, until):
             raise TimeoutError("Deadline Exceeded")
-        return _found(self._management.find(request.instanceId), request)
+        return _found(self._requests.find(request.instanceId), request)
 
 
 def _found(instance: Instance, request: Any) -> Fields:

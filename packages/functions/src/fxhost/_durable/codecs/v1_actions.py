@@ -2,6 +2,7 @@
 
 The reply lists every action since the start, with no ids. The SDK and Azure's extension each count
 ids in private, and agree because the extension plays the list against the history. So does this.
+The inputs of orchestrators and entities are JSON text already, and 1.x encodes them once more.
 """
 
 import json
@@ -42,25 +43,36 @@ class NonDeterministic(Exception):
 class Interpreter:
     """Plays one reply's actions. Each starts when the one before it has finished."""
 
-    def __init__(self, actions: Iterable[Action], execution: str, now: datetime) -> None:
-        self._actions = deque(actions)
+    def __init__(self, execution: str) -> None:
         self._execution = execution
-        self._now = now
+        self._given: list[Action] = []
+        self._actions: deque[Action] = deque()
+        self._can_go_on = False
         self._next_id = 0
         self._current: Action | None = None
-        self._open: dict[int, Done] = {}
         self._cancelled: deque[int] = deque()
+        self._pauses: set[int] = set()
         self._waits: defaultdict[str, deque[Done]] = defaultdict(deque)
         self._early: Counter[str] = Counter()
         self._taken_early: set[str] = set()
+        self.open: dict[int, Done] = {}
         self.commands: dict[int, Event] = {}
         """Those that the history does not have yet."""
         self.continuation: Event | None = None
         self.carried: list[Event] = []
         self.misread: set[str] = set()
         """Events raised early, for which the SDK gives the orchestrator the wrong data."""
+        self.changed: int | None = None
+        """The id of the first command whose input or time is not what the history has."""
 
-    def play(self, history: Iterable[Event]) -> None:
+    def leads_to(self, actions: list[Action]) -> bool:
+        """Whether playing only the new events gives what playing the whole history would."""
+        return self._can_go_on and actions[: len(self._given)] == self._given
+
+    def play(self, actions: list[Action], history: Iterable[Event], now: datetime) -> None:
+        """Play events that have not been played. The last call's commands are taken as given."""
+        self._actions += actions[len(self._given) :]
+        self._given, self._now, self.commands = actions, now, {}
         self._advance()
         for event in history:
             if event.kind in COMMANDS:
@@ -69,22 +81,20 @@ class Interpreter:
                 self._finish(event.command.id, event.failure is None)
             elif event.kind is Kind.RAISED:
                 self._receive(event)
+        # Had it run out of actions, or were it now to end a timer, the next would start earlier.
+        self._can_go_on = self._current is not None and not self._cancelled
         while self._cancelled:
             self._finish(self._cancelled.popleft(), True)
 
     @property
     def exhausted(self) -> bool:
         """Whether every action has finished, and nothing but waits for events is left open."""
-        return self._current is None and not self._open
+        return self._current is None and not self.open
 
     @property
     def behind(self) -> bool:
         """Whether the orchestrator has gone on past an action that is not finished."""
         return bool(self._actions)
-
-    @property
-    def open(self) -> set[int]:
-        return set(self._open)
 
     @property
     def waits(self) -> tuple[str, ...]:
@@ -114,9 +124,12 @@ class Interpreter:
                 f"step {past.id} was {describe(past)} when it first ran, and on replay it is "
                 f"{describe(command) if command else 'missing'}"
             )
+        same_time = command.due == past.due or past.id in self._pauses
+        if self.changed is None and not (same_time and command.data == past.data):
+            self.changed = past.id
 
     def _finish(self, id_: int, succeeded: bool) -> None:
-        if done := self._open.pop(id_, None):
+        if done := self.open.pop(id_, None):
             done(succeeded)
             self._advance()
 
@@ -140,7 +153,8 @@ class Interpreter:
             case ActionType.WAIT:
                 self._wait(action["externalEventName"], done)
             case ActionType.CONTINUE_AS_NEW:
-                self.continuation = Event(Kind.CONTINUED, self._now, data=wrap(action["input"]))
+                data = json.dumps(action["input"])
+                self.continuation = Event(Kind.CONTINUED, self._now, data=data)
                 done(True)
             case _:
                 if action.get("isCanceled"):
@@ -166,9 +180,9 @@ class Interpreter:
             options = action["retryOptions"]
             # The SDK raises the last failure only after one more timer, of no length.
             if number >= options["maxNumberOfAttempts"]:
-                return self._issue(self._timer(self._now), lambda _: done(False))
-            due = self._now + timedelta(milliseconds=options["firstRetryIntervalInMilliseconds"])
-            return self._issue(self._timer(due), lambda _: self._attempt(action, number + 1, done))
+                return self._issue(self._pause(0), lambda _: done(False))
+            pause = self._pause(options["firstRetryIntervalInMilliseconds"])
+            return self._issue(pause, lambda _: self._attempt(action, number + 1, done))
 
         self._issue(self._command(action), ended)
 
@@ -186,11 +200,14 @@ class Interpreter:
         self._next_id += 1
         self.commands[command.id] = command
         if command.kind in ANSWERS:
-            self._open[command.id] = done
+            self.open[command.id] = done
         else:
             done(True)
 
-    def _timer(self, due: datetime) -> Event:
+    def _pause(self, milliseconds: float) -> Event:
+        """Return a retry's timer. Its time is ours to choose, so no replay can change it."""
+        self._pauses.add(self._next_id)
+        due = self._now + timedelta(milliseconds=milliseconds)
         return Event(Kind.TIMER, self._now, self._next_id, due=due)
 
     def _command(self, action: Action) -> Event:
@@ -201,20 +218,15 @@ class Interpreter:
             case ActionType.HTTP:
                 return Event(Kind.TASK, now, id_, HTTP_ACTIVITY, json.dumps(action["httpRequest"]))
             case ActionType.TIMER:
-                return self._timer(datetime.fromisoformat(action["fireAt"]))
+                return Event(Kind.TIMER, now, id_, due=datetime.fromisoformat(action["fireAt"]))
             case ActionType.CHILD | ActionType.CHILD_WITH_RETRY:
-                name, data = action["functionName"], wrap(action["input"])
+                name, data = action["functionName"], json.dumps(action["input"])
                 child = str(action.get("instanceId") or f"{self._execution}:{id_}")
                 version = action.get("version") or ""
                 return Event(Kind.CHILD, now, id_, name, data, child, version=version)
             case ActionType.CALL_ENTITY | ActionType.SIGNAL_ENTITY as which:
                 kind = Kind.CALL if which == ActionType.CALL_ENTITY else Kind.SIGNAL
-                name, data = action["operation"], wrap(action["input"])
+                name, data = action["operation"], json.dumps(action["input"])
                 token = str(uuid.UUID(int=int(self._execution, 16) ^ id_))
                 return Event(kind, now, id_, name, data, action["instanceId"], token=token)
         raise NotImplementedError(f"fxhost does not know the action type {action['actionType']}")
-
-
-def wrap(text: str) -> str:
-    """Encode JSON text once more, as 1.x does with inputs."""
-    return json.dumps(text)

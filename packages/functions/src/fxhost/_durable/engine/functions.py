@@ -1,21 +1,20 @@
-"""An app's orchestrators, activities and entities, by the names that orchestrators use."""
+"""Finding and running an app's orchestrators, activities and entities, by their durable names."""
 
 from collections.abc import Iterable
 from enum import Enum
-from functools import partial
 
-from fxhost._app.functions import Function
+from fxhost._app.functions import RETURN, Function
 from fxhost._durable import CLIENTS
-from fxhost._durable.agenda import Agenda
-from fxhost._durable.codec import Callee
-from fxhost._durable.errors import BadRequest
+from fxhost._durable.engine.work import WorkQueue
+from fxhost._durable.errors import BadRequest, DurableError
+from fxhost._durable.events import Failure
 from fxhost._invoke.invocation import Delivery, Invocation
 from fxhost._invoke.pipeline import Pipeline
 from fxhost_core.errors import suggest
 
 __tracebackhide__ = True
 
-BUILT_IN = "BuiltIn__"
+_BUILT_IN = "BuiltIn__"
 
 
 class Role(Enum):
@@ -32,8 +31,8 @@ class Role(Enum):
         return str(function.trigger.get(self.value[1]) or function.name)
 
 
-class Catalog:
-    def __init__(self, functions: Iterable[Function], pipeline: Pipeline, agenda: Agenda) -> None:
+class Functions:
+    def __init__(self, functions: Iterable[Function], pipeline: Pipeline, work: WorkQueue) -> None:
         self._functions = {
             (role, role.name_of(function).lower()): function
             for function in functions
@@ -41,13 +40,14 @@ class Catalog:
             if function.trigger.kind == role.value[0]
         }
         self._pipeline = pipeline
-        self._agenda = agenda
+        self._work = work
+        self.invocations = pipeline.invocations
 
     def find(self, role: Role, name: str) -> Function:
         function = self._functions.get((role, name.lower()))
         if function is None:
             names = (role.name_of(f) for (r, _), f in self._functions.items() if r is role)
-            known = (name for name in names if not name.startswith(BUILT_IN))
+            known = (name for name in names if not name.startswith(_BUILT_IN))
             raise BadRequest(f"There is no {role} {name!r}. {suggest(name, known)}")
         if function.disabled:
             raise BadRequest(f"The {role} {name!r} is disabled.")
@@ -56,16 +56,20 @@ class Catalog:
     def source(self, role: Role, name: str) -> str:
         """Name a function for a report, with its place if the app declares it."""
         function = self._functions.get((role, name.lower()))
-        declared = function and not function.name.startswith(BUILT_IN)
+        declared = function and not function.name.startswith(_BUILT_IN)
         return f"{role} {name!r}" + (f" ({function.place})" if function and declared else "")
-
-    def callee(self, role: Role, name: str) -> Callee:
-        return Callee(self.source(role, name), partial(self._call, self.find(role, name)))
 
     def run(self, function: Function, delivery: Delivery) -> Invocation:
         calls_back = any(binding.kind in CLIENTS for binding in function.inputs)
-        with self._agenda.released(calls_back=calls_back):
+        with self._work.released(calls_back=calls_back):
             return self._pipeline.run(function, delivery)
 
-    def _call(self, function: Function, text: str) -> Invocation:
-        return self.run(function, Delivery(text))
+
+def conclude(run: Invocation, failure: Failure | None) -> None:
+    """Fail a replay or an operation whose reply held a failure, as Azure does, and drop the reply.
+
+    Each reply of 1.x repeats all those before it, and none is of use to a test.
+    """
+    run.wire.pop(RETURN, None)
+    if failure:
+        run.error = DurableError(str(failure)) if failure.error is None else failure.error

@@ -5,8 +5,7 @@ import inspect
 import json
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from typing import Any, NamedTuple
 
@@ -14,15 +13,16 @@ import httpx2
 
 from fxhost import _rpc as rpc
 from fxhost._app.functions import RETURN, Function
-from fxhost._durable.agenda import Agenda
-from fxhost._durable.bindings import activity_values
-from fxhost._durable.catalog import Catalog, Role
-from fxhost._durable.codec import Codec, dumps, loads
+from fxhost._durable.codecs import Codec
+from fxhost._durable.engine.functions import Functions, Role
+from fxhost._durable.engine.work import WorkQueue
 from fxhost._durable.errors import BadRequest
 from fxhost._durable.events import HTTP_ACTIVITIES, Event, Failure
 from fxhost._durable.history import describe
+from fxhost._durable.payloads import dumps, loads
 from fxhost._ids import new_guid
 from fxhost._invoke.invocation import Delivery, Invocation
+from fxhost._worker.threads import submit
 
 __tracebackhide__ = True
 
@@ -44,51 +44,43 @@ class Result(NamedTuple):
     """On the virtual clock."""
 
 
+@dataclass
 class Activities:
-    def __init__(
-        self,
-        catalog: Catalog,
-        codec: Codec,
-        agenda: Agenda,
-        invocations: list[Invocation],
-        send_to_app: Send,
-    ) -> None:
-        self._catalog = catalog
-        self._codec = codec
-        self._agenda = agenda
-        self._invocations = invocations
-        self._send_to_app = send_to_app
-        self.stubs: dict[str, Stub] = {}
-        """By function name."""
-        self.http_stubs: dict[str, Callable[[httpx2.Request], object]] = {}
-        """By the start of a URL."""
+    _functions: Functions
+    _codec: Codec
+    _work: WorkQueue
+    _send_to_app: Send
+    stubs: dict[str, Stub] = field(default_factory=dict)
+    """By function name."""
+    http_stubs: dict[str, Callable[[httpx2.Request], object]] = field(default_factory=dict)
+    """By the start of a URL."""
 
     def perform(self, task: Event, instance_id: str) -> Result:
         if task.name in HTTP_ACTIVITIES:
             return self._call_http(task)
         try:
-            function = self._catalog.find(Role.ACTIVITY, task.name)
+            function = self._functions.find(Role.ACTIVITY, task.name)
         except BadRequest as error:
-            return Result(failure=self._codec.unknown(f"activity {task.name!r}", error))
+            return Result(None, self._codec.unknown(describe(task), error))
         text = task.data or "null"
         if stub := self.stubs.get(function.name):
-            invocation = self._run_stub(function, stub, text)
+            run = self._run_stub(function, stub, text)
         else:
             delivery = Delivery(text, {}, lambda: activity_values(function, text, instance_id))
-            invocation = self._catalog.run(function, delivery)
+            run = self._functions.run(function, delivery)
         duration = stub.duration if stub else timedelta()
-        if invocation.error is None:
-            return Result(json.dumps(invocation.return_value), None, duration)
-        source = self._catalog.source(Role.ACTIVITY, task.name)
+        if run.error is None:
+            return Result(json.dumps(run.return_value), None, duration)
+        source = self._functions.source(Role.ACTIVITY, task.name)
         if stub:
-            return Result(None, _stub_failure(f"the stub of {source}", invocation.error), duration)
-        return Result(failure=Failure.of(source, invocation.error))
+            return Result(None, _stub_failure(f"the stub of {source}", run.error), duration)
+        return Result(None, Failure.of(source, run.error))
 
     def _run_stub(self, function: Function, stub: Stub, text: str) -> Invocation:
         invocation = Invocation(function, new_guid())
-        self._invocations.append(invocation)
+        self._functions.invocations.append(invocation)
         started = time.perf_counter()
-        with self._agenda.released(calls_back=True):
+        with self._work.released(calls_back=True):
             try:
                 value = _awaited(stub.function(loads(text)))
                 invocation.wire[RETURN] = rpc.TypedData(json=dumps(value))
@@ -108,13 +100,14 @@ class Activities:
                     "http://localhost."
                 )
                 return Result(failure=Failure(source, "", advice, fatal=True))
-            with self._agenda.released(calls_back=True):
+            with self._work.released(calls_back=True):
                 response: httpx2.Response = _awaited(send(request))
                 response.read()
         except Exception as error:
             return Result(failure=_stub_failure(source, error))
         headers = {name.title(): value for name, value in response.headers.items()}
-        return Result(self._codec.http_response(response.status_code, headers, response.text))
+        status = {self._codec.http_status: response.status_code}
+        return Result(json.dumps({**status, "headers": headers, "content": response.text}))
 
     def _sender(self, url: httpx2.URL) -> Callable[[httpx2.Request], object] | None:
         # A prefix ends where a part of the URL does: `/orders` does not answer for `/orders2`.
@@ -128,6 +121,12 @@ class Activities:
         if matches:
             return self.http_stubs[max(matches, key=len)]
         return self._send_to_app if url.host in _OWN_HOSTS and url.port in _OWN_PORTS else None
+
+
+def activity_values(function: Function, text: str, instance_id: str) -> dict[str, object]:
+    """Return what the `{expressions}` of an activity's other bindings may use."""
+    value = json.loads(text)
+    return {"instanceId": instance_id, "data": value, function.trigger.name: value}
 
 
 def _stub_failure(source: str, error: BaseException) -> Failure:
@@ -145,7 +144,5 @@ def _http_request(call: dict[str, Any]) -> httpx2.Request:
 
 
 def _awaited(value: Any) -> Any:
-    if not inspect.iscoroutine(value):
-        return value
-    with ThreadPoolExecutor(1) as thread:  # This one may be running the test's own loop.
-        return thread.submit(asyncio.run, value).result()
+    # On another thread, for this one may be running the test's own loop.
+    return submit(asyncio.run, value).result() if inspect.iscoroutine(value) else value

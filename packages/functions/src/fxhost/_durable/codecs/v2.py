@@ -4,8 +4,7 @@ The messages are those of the app's own `durabletask`, so they always suit its v
 """
 
 import base64
-import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
@@ -13,11 +12,12 @@ from typing import Any
 from durabletask.internal import orchestrator_service_pb2 as pb
 
 from fxhost._app.functions import RETURN
-from fxhost._durable.codec import Callee, Decision, Outcome, encode_past
+from fxhost._durable.codecs import Codec, Decision, Outcome, encode_past
 from fxhost._durable.events import UNSEEN, Event, Failure, Kind, Status
 from fxhost._durable.instance import Instance
-from fxhost._durable.v2.shim import Note
+from fxhost._durable.shims.v2 import Note
 from fxhost._errors import RemoteError, sendable
+from fxhost._invoke.invocation import Invocation
 
 Fields = dict[str, Any]
 
@@ -29,24 +29,27 @@ _ENDED_EARLY = (
 )
 
 
-class ProtobufCodec:
+class ProtobufCodec(Codec):
+    http_status = "status_code"
+
     def __init__(self, notes: dict[str, Any]) -> None:
         """The worker puts a `Note` in `notes`, by instance id, just before each reply."""
         self._notes = notes
 
-    def replay(self, callee: Callee, instance: Instance, new: Sequence[Event]) -> Decision:
-        now = new[0].time
+    def write_replay(self, instance: Instance, new: Sequence[Event]) -> str:
         # Serialised messages merge when they are joined, so the past is never serialised again.
         past = encode_past(instance, lambda event: _request(pastEvents=[encode(event, instance)]))
         events = [encode(event, instance) for event in new if event.kind not in UNSEEN]
         request = b"".join([*past, _request(instanceId=instance.id, newEvents=events)])
-        invocation = callee.call(base64.b64encode(request).decode())
-        note: Note = self._notes.pop(instance.id, Note())
-        if invocation.error is not None:
-            failure = Failure.of(callee.source, invocation.error)
-            return Decision(ending=Event(Kind.COMPLETED, now, failure=failure))
+        return base64.b64encode(request).decode()
 
-        reply = pb.OrchestratorResponse.FromString(base64.b64decode(invocation.wire[RETURN].string))
+    def read_replay(
+        self, source: str, run: Invocation, instance: Instance, new: Sequence[Event]
+    ) -> Decision:
+        now, note = new[0].time, self._notes.pop(instance.id, Note())
+        if run.error is not None:
+            return Decision.failing(Failure.of(source, run.error), now)
+        reply = pb.OrchestratorResponse.FromString(base64.b64decode(run.wire[RETURN].string))
         commands, ending, carried = [], None, []
         for action in reply.actions:
             if not action.HasField("completeOrchestration"):
@@ -56,48 +59,36 @@ class ProtobufCodec:
             ending = _ending(end, now)
             carried = [_raised(event.eventRaised, now) for event in end.carryoverEvents]
             if end.HasField("failureDetails"):
-                failure = _failure(callee.source, end.failureDetails, note.error)
+                failure = _failure(source, end.failureDetails, note.error)
                 origin = _origin(end.failureDetails, [*instance.history, *new])
                 ending.failure = replace(failure, origin=origin)
         if note.failed and not ending:
-            failure = Failure(callee.source, "NonDeterminismError", _ENDED_EARLY)
+            failure = Failure(source, "NonDeterminismError", _ENDED_EARLY)
             ending = Event(Kind.COMPLETED, now, failure=failure)
         status = optional(reply, "customStatus")
-        return Decision(commands, ending, status, carried, note.timers, note.waits)
+        return Decision(commands, ending, status, carried, note.timers, note.waits, note.changed)
 
-    def operate(
-        self, callee: Callee, state: str | None, operation: Event, now: datetime
-    ) -> Outcome:
+    def write_operation(self, state: str | None, operation: Event) -> str:
         request = pb.EntityBatchRequest(instanceId=operation.target, entityState=boxed(state))
         request.operations.add(
             operation=operation.name, requestId=operation.token, input=boxed(operation.data)
         )
-        invocation = callee.call(base64.b64encode(request.SerializeToString()).decode())
-        if invocation.error is not None:
-            return Outcome(state, failure=Failure.of(callee.source, invocation.error))
-        reply = pb.EntityBatchResult.FromString(base64.b64decode(invocation.wire[RETURN].string))
+        return base64.b64encode(request.SerializeToString()).decode()
+
+    def read_operation(
+        self, source: str, run: Invocation, state: str | None, now: datetime
+    ) -> Outcome:
+        reply = pb.EntityBatchResult.FromString(base64.b64decode(run.wire[RETURN].string))
         (result,) = reply.results
         if result.HasField("failure"):
             # The SDK keeps the exception to itself, but logs it.
-            logged = [record.exc_info[1] for record in invocation.logs if record.exc_info]
+            logged = [record.exc_info[1] for record in run.logs if record.exc_info]
             error = logged[-1] if logged else None
-            failure = _failure(callee.source, result.failure.failureDetails, error)
+            failure = _failure(source, result.failure.failureDetails, error)
             return Outcome(state, failure=failure)
         commands = [_entity_command(action, now) for action in reply.actions]
         output = result.success.result.value or None
         return Outcome(optional(reply, "entityState"), output, None, commands)
-
-    def unknown(self, source: str, error: Exception) -> Failure:
-        return Failure(source, "", str(error))
-
-    def wrap(self, text: str) -> str:
-        return text
-
-    def unwrap(self, text: str) -> str:
-        return text
-
-    def http_response(self, status: int, headers: Mapping[str, str], content: str) -> str:
-        return json.dumps({"status_code": status, "headers": headers, "content": content})
 
 
 def boxed(text: str | None) -> Fields | None:
@@ -162,7 +153,7 @@ def _fields(event: Event, instance: Instance) -> Fields:
                 "result": boxed(event.data),
                 "failureDetails": failure_details(event.failure),
             }
-        case Kind.EPISODE:
+        case Kind.EPISODE | Kind.REWOUND:
             return {}
         case Kind.TERMINATED:
             return {"input": boxed(event.data)}

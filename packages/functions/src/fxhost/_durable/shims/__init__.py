@@ -2,7 +2,7 @@
 
 from functools import partial
 from importlib import import_module
-from types import ModuleType
+from types import ModuleType, SimpleNamespace
 
 from fxhost._intercept import set_hook, when_imported
 
@@ -10,7 +10,7 @@ ADDRESS = "http://durable.fxhost.invalid/"
 """What the client binding gives as the extension's address. Nothing ever connects to it."""
 
 HTTP = "durable.http"
-RPC = "durable.rpc"
+GRPC = "durable.grpc"
 WAIT = "durable.wait"
 NOTE = "durable.note"
 
@@ -21,14 +21,22 @@ _TABLES = {
     "durabletask.internal.shared": ("v2", "CHANNEL_HOOKS"),
     "durabletask.worker": ("v2", "REPLAY_HOOKS"),
 }
+_NOISY = ("azure.functions._durable_functions", f"{_V1}.TaskOrchestrationExecutor")
+"""These warn of what the SDKs themselves do, which `-W error` would turn into an app's failure."""
 
 
 def install() -> None:
     """Arm each stand-in. None is so much as imported before its SDK is."""
     for name, (line, table) in _TABLES.items():
         when_imported(name, partial(_set_hooks, line, table))
+    for name in _NOISY:
+        when_imported(name, _mute)
+
+
+def _mute(module: ModuleType) -> None:
+    vars(module)["warnings"] = SimpleNamespace(warn=lambda *_, **__: None)
 
 
 def _set_hooks(line: str, table: str, module: ModuleType) -> None:
-    for name, hook in getattr(import_module(f"{__package__}.{line}.shim"), table).items():
+    for name, hook in getattr(import_module(f"{__package__}.{line}"), table).items():
         set_hook(name, hook, module)

@@ -1,0 +1,1 @@
+"""What is asked of a task hub: the requests, and the two protocols in which they come."""

@@ -1,0 +1,1 @@
+"""What runs durable work: orchestrations, and the activities and entities that they call."""

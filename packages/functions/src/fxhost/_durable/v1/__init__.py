@@ -1,1 +1,0 @@
-"""azure-functions-durable 1.x: JSON replays, and a client that speaks HTTP."""
