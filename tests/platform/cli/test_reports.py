@@ -40,6 +40,7 @@ def test_every_outcome_has_its_form_in_every_format(project, fxhost, host):
     assert reports.in_trx("UnitTestResult", "testId") == reports.in_trx("UnitTest", "id")
     assert reports.in_trx("TestEntry", "executionId") == reports.in_trx("Execution", "id")
     assert reports.in_trx("Counters", "failed") == ["4"]
+    assert len(reports.trx.findall(".//{*}UnitTestResult/{*}Output")) == len(Outcome)
     assert [(test["status"], test.get("rawStatus")) for test in reports.ctrf["tests"]] == [
         ("passed", None),
         ("skipped", None),

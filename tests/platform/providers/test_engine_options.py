@@ -16,7 +16,7 @@ def make(folder, engine):
 @pytest.mark.parametrize(
     ("engine", "option", "said"),
     [
-        ("pytest", "--help", "--showlocals "),
+        ("pytest", "--help", "usage: python -m pytest"),
         ("pytest", "--version", f"pytest {pytest.__version__}"),
         ("pytest", "--markers", "@pytest.mark.parametrize"),
         ("pytest", "--fixtures", "per_module"),

@@ -27,7 +27,7 @@ def rehearse(provider: Provider, files: Mapping[str, str]) -> None:
         # `tempfile` remembers its folder, but a project may yet set TMPDIR.
         sys.path[:], tempfile.tempdir = path, tempdir
         for file in files:
-            sys.modules.pop(Path(file).stem, None)
+            sys.modules.pop(file.removesuffix(".py"), None)
         # The finder of a relative entry such as "." has settled on the temporary folder.
         for entry in [entry for entry in sys.path_importer_cache if not os.path.isabs(entry)]:
             del sys.path_importer_cache[entry]

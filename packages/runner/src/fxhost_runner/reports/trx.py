@@ -84,9 +84,9 @@ def _result(entry: _Entry, computer: str) -> str:
 
 def _output(result: Result) -> str:
     error = text_element("Message", result.message) + text_element("StackTrace", result.detail)
-    content = text_element("StdOut", result.stdout) + text_element("StdErr", result.stderr)
-    content += error and element("ErrorInfo", error)
-    return content and element("Output", content)
+    streams = text_element("StdOut", result.stdout), text_element("StdErr", result.stderr)
+    # Some readers expect this element even when it is empty.
+    return element("Output", *streams, error and element("ErrorInfo", error))
 
 
 def _definition(entry: _Entry, project: str) -> str:
