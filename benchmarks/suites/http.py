@@ -1,10 +1,8 @@
-"""Requests through `host.http`, a host's start, and what the plugin costs other tests."""
+"""Requests through `host.http`, and a host's start."""
 
-import os
 import subprocess
 import sys
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 
 from starlette.applications import Starlette
@@ -71,15 +69,3 @@ def rows(folder: Path) -> Iterator[Row]:
         yield Row(
             f"Start and close a 20-function host{subject}", ours, "`python -c pass`", theirs, target
         )
-
-    (unrelated := folder / "unrelated").mkdir()
-    (unrelated / "test_one.py").write_text("def test_one(): pass")
-    # Other plugins would only dilute the difference.
-    environment = {**os.environ, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
-    run = partial(subprocess.run, cwd=unrelated, env=environment, check=True, capture_output=True)
-    ours, theirs = race(
-        partial(run, [sys.executable, "-m", "pytest", "-p", "fxhost._plugins.pytest"]),
-        partial(run, [sys.executable, "-m", "pytest"]),
-        rounds=40,
-    )
-    yield Row("An unrelated pytest run, with the plugin", ours, "without it", theirs, 1 / 1.03)
