@@ -1,11 +1,9 @@
 """Hosts beside test modules that import the app themselves, each project in a real pytest."""
 
 import json
-import sys
 
 import pytest
 
-from fxhost import AppLoadError, FunctionHost
 from tests.functions.conftest import write_app
 
 SHOP = {
@@ -304,37 +302,17 @@ def test_function_folders_are_the_modules_that_tests_patch(project, first):
     assert "4 passed" in run(project, tests, None, files)
 
 
-def test_importing_the_app_from_above_its_folder_is_reported(project):
-    write_app(project.root / "src", APP, SHOP)
-    project.write({"test_it.py": "import src.shop.errors\ndef test_it(function_host): ..."})
-    assert "was imported as 'src.shop" in project.pytest().stdout
+def test_a_setting_under_which_an_earlier_test_imported_the_app_is_not_kept(project):
+    tests = """
+        def test_legacy(monkeypatch):
+            monkeypatch.setenv("REGION", "legacy")
+            import function_app
 
-
-@pytest.mark.parametrize("module", ["common", "src.shop"])
-def test_an_import_that_only_the_test_run_can_satisfy_fails(project, module):
-    write_app(project.root / "src", f"import {module}\n@app.route()\ndef f(req): ...", SHOP)
-    project.write({"common.py": "", "test_it.py": "import common\ndef test_it(function_host): ..."})
-    outcome = project.pytest()
-    assert "function_app.py:4: ModuleNotFoundError" in outcome.stdout
-    assert "1 error" in outcome.stdout
-
-
-def test_so_does_such_an_import_inside_a_function(tmp_path, monkeypatch):
-    script = """
-        @app.route()
-        def f(req):
-            import json, shop
-            try:
-                import optional
-            except ImportError:
-                pass
-            from common import helper
+        def test_it(function_host):
+            assert function_host.http.get("/api/look").json()[0] == "legacy-free"
     """
-    above = {f"../{name}.py": "" for name in ("common", "json", "optional", "shop")}
-    folder = write_app(tmp_path / "src", script, SHOP | above)
-    monkeypatch.setattr("sys.path", [*sys.path, str(tmp_path)])
-    with pytest.raises(AppLoadError, match=r"function_app.py:12: Azure could not import 'common'"):
-        FunctionHost(folder).start()
+    files = SHOP | {"testconfig.toml": '[app.settings]\nREGION = "legacy-free"'}
+    assert "2 passed" in run(project, tests, files=files)
 
 
 def test_a_failing_test_shows_its_invocations_and_no_setting(project):

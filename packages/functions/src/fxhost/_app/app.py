@@ -11,7 +11,7 @@ from fxhost._app.dotnet import parse_time_span, read_json_object
 from fxhost._app.folder import DEFAULT_SCRIPT
 from fxhost._app.settings import Settings, as_text, variable_name
 from fxhost._errors import AppLoadError
-from fxhost._guard import LOOPBACK, defuse
+from fxhost._guard import LOOPBACK, defuse, web_hosts
 from fxhost_core.config import AppConfig
 
 
@@ -26,6 +26,8 @@ class App:
     allow_hosts: tuple[str, ...]
     storage: str = field(repr=False)
     """`embedded`, or the connection string of an emulator."""
+    web_hosts: tuple[str, ...] = field(default=(), repr=False)
+    """Those of the web addresses in `local.settings.json`."""
     cors: tuple[str, ...] = ()
     """The origins that `local.settings.json` allows."""
     cors_credentials: bool = False
@@ -84,6 +86,7 @@ def read_app(
         Settings(environment, host_layers, host_file, private),
         allowed,
         storage,
+        web_hosts(values.values()),
         cors=tuple(filter(None, as_text(host.get("cors")).split(","))),
         cors_credentials=as_text(host.get("corscredentials")).lower() == "true",
     )

@@ -7,11 +7,19 @@ from pathlib import Path
 
 from fxhost._errors import AppLoadError
 from fxhost_core.config import Config
+from fxhost_core.installed import PACKAGE_FOLDER_NAMES, is_installed
 
 DEFAULT_SCRIPT = "function_app.py"
 
 _MARKS = (DEFAULT_SCRIPT, "host.json")
-_NEVER_THE_APPS = {"__pycache__", "node_modules", "site-packages", "TestResults", "build", "dist"}
+_NEVER_THE_APPS = {
+    "__pycache__",
+    "node_modules",
+    "TestResults",
+    "build",
+    "dist",
+    *PACKAGE_FOLDER_NAMES,
+}
 
 
 def locate_app(config: Config, path: str | os.PathLike[str] | None = None) -> Path:
@@ -46,7 +54,7 @@ def is_apps_own(file: str, folder: Path) -> bool:
     """Whether a source file is in an app's folder, by any spelling, and not in a package there."""
     for path in (Path(file), Path(os.path.realpath(file))) if os.path.isabs(file) else ():
         if path.is_relative_to(folder):
-            return "site-packages" not in path.relative_to(folder).parts
+            return not is_installed(str(path.relative_to(folder)))
     return False
 
 

@@ -96,7 +96,8 @@ def as_text(value: object) -> str:
 
 def variable_name(name: str) -> str:
     """Return a name as `os.environ` holds it: on Windows, in upper case."""
-    return os.environ.decodekey(os.environ.encodekey(name))
+    encode = getattr(os.environ, "encodekey", str)  # A test may have replaced it by a dict.
+    return name.upper() if encode("a") == "A" else name
 
 
 def _secrets_in(value: str) -> list[str]:

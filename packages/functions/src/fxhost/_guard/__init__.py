@@ -7,7 +7,8 @@ and subprocesses, are given connection strings that lead nowhere.
 from fxhost._guard.allow_list import LOOPBACK, NOWHERE, allow_list
 from fxhost._guard.connection_strings import defuse
 from fxhost._guard.hooks import guarding
-from fxhost._guard.scope import BlockedConnectionError, unguarded
+from fxhost._guard.outsiders import web_hosts
+from fxhost._guard.scope import BlockedConnectionError, is_refusal, refusals, unguarded
 
 __all__ = [
     "LOOPBACK",
@@ -16,5 +17,8 @@ __all__ = [
     "allow_list",
     "defuse",
     "guarding",
+    "is_refusal",
+    "refusals",
     "unguarded",
+    "web_hosts",
 ]

@@ -60,6 +60,7 @@ _LISTED_HOST = r"""(?ix)
 def defuse(values: Mapping[str, str], allow_hosts: Sequence[str]) -> dict[str, str]:
     """Return the file's values, with connection strings that lead nowhere unless allowed."""
     allowed = tuple(allow_hosts)
+    allow_list(allowed)  # It raises for a bad entry, even if there are no values.
     return {name: _defuse(name, value, allowed) for name, value in values.items()}
 
 

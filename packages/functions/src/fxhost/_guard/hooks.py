@@ -14,10 +14,10 @@ from functools import cache, partial
 from typing import Any
 from urllib.parse import urlsplit
 
-from fxhost._guard import scope
+from fxhost._guard import outsiders, scope
 from fxhost._guard.allow_list import allow_list, as_address, canonical
 from fxhost._guard.scope import BlockedConnectionError, judge
-from fxhost._intercept import Hook, intercept, set_hook
+from fxhost._intercept import Hook, intercept, set_hook, when_imported
 
 __tracebackhide__ = True
 
@@ -25,20 +25,21 @@ _numbers = itertools.count()
 
 
 @contextmanager
-def guarding(allow_hosts: Sequence[str]) -> Iterator[None]:
+def guarding(allow_hosts: Sequence[str], web_hosts: Sequence[str] = ()) -> Iterator[None]:
     """Refuse this process any connection to another host. Of nested guards, the innermost decides.
 
-    Threads and tasks that begin meanwhile stay under this guard when it ends.
+    Threads and tasks that begin meanwhile stay under this guard when it ends. Those of `web_hosts`
+    that are not allowed are kept from subprocesses.
     """
-    allowed, number = allow_list(tuple(allow_hosts)), next(_numbers)
+    guard = scope.Guard(next(_numbers), allow_list(tuple(allow_hosts)), tuple(web_hosts))
     _set_hooks()
     if socket.socket.connect is _socket.socket.connect:  # pytest-socket puts the original back.
         set_hook("socket.connect", _connect, socket)
-    scope.entered[number] = allowed
+    scope.entered.append(guard)
     try:
         yield
     finally:
-        del scope.entered[number]
+        scope.entered.remove(guard)
 
 
 def _before(check: Callable[..., object]) -> Hook:
@@ -228,4 +229,5 @@ _HOOKS: dict[str, dict[str, Hook]] = {
 
 @cache
 def _set_hooks() -> None:
-    intercept(_HOOKS)
+    intercept(_HOOKS | outsiders.HOOKS)
+    when_imported("pycurl", outsiders.guard_pycurl)

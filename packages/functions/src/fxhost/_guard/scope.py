@@ -2,22 +2,44 @@
 
 import sys
 import threading
-from collections import defaultdict
+import traceback
+from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from contextvars import ContextVar
+from contextvars import Context, ContextVar, copy_context
+from typing import NamedTuple, NoReturn
 
 from fxhost._errors import FxhostError
 from fxhost._guard.allow_list import NOWHERE, AllowList, canonical
 
 __tracebackhide__ = True
 
-_STAMP = "_fxhost_allow_list"
+_STAMP = "_fxhost_guards"
+_REFUSED = "fxhost refused a connection to"
 
-Guards = tuple[tuple[int, AllowList], ...]
 
-entered: dict[int, AllowList] = {}
-"""The guards that this process is under, by rising number, so the innermost is last."""
+class Guard(NamedTuple):
+    number: int
+    """A guard that was entered later has a higher one."""
+    allowed: AllowList
+    web_hosts: tuple[str, ...]
+    """Those that `local.settings.json` names."""
+
+
+class Refusal(NamedTuple):
+    host: str
+    stack: list[tuple[str, int]]
+    """The file and line of each caller, innermost first."""
+    context: Context
+
+
+Guards = tuple[Guard, ...]
+
+entered: list[Guard] = []
+"""The guards that this process is under, with the innermost last."""
+
+refusals = deque[Refusal](maxlen=100)
+"""The latest outside the main thread, until a worker looks whether the app caught them."""
 
 _exempt = ContextVar("exempt", default=False)
 _leads_to: defaultdict[str, set[str]] = defaultdict(set)
@@ -29,6 +51,11 @@ class BlockedConnectionError(FxhostError):
     """Code under test reached for a host that `allow_hosts` does not list."""
 
 
+def is_refusal(error: BaseException) -> bool:
+    """Whether the guard is behind an exception: as a cause, in a group, or in a worker process."""
+    return any(_REFUSED in text for text in traceback.format_exception(error))
+
+
 def current() -> Guards:
     """Return the innermost guard, with any newer one that this task or thread has outlived.
 
@@ -37,9 +64,9 @@ def current() -> Guards:
     asyncio = sys.modules.get("asyncio")
     task = asyncio.current_task() if asyncio and asyncio._get_running_loop() else None
     inherited: Guards = getattr(task, _STAMP, ()) or getattr(threading.current_thread(), _STAMP, ())
-    if not (innermost := tuple(entered.items())[-1:]):
+    if not (innermost := entered[-1:]):
         return inherited
-    return innermost + tuple(guard for guard in inherited if guard[0] > innermost[0][0])
+    return *innermost, *(guard for guard in inherited if guard.number > innermost[0].number)
 
 
 def stamp(worker: object, guards: Guards) -> None:
@@ -59,7 +86,7 @@ def unguarded() -> Iterator[None]:
 
 def permits(host: str) -> bool:
     ends = _ends_of(canonical(host))
-    return _exempt.get() or all(any(map(allowed.allows, ends)) for _, allowed in current())
+    return _exempt.get() or all(any(map(guard.allowed.allows, ends)) for guard in current())
 
 
 def judge(host: str | bytes | None, *, via: str | bytes | None = None) -> None:
@@ -68,14 +95,22 @@ def judge(host: str | bytes | None, *, via: str | bytes | None = None) -> None:
         return
     host = as_text(host)
     if not permits(host):
-        name = canonical(host).removesuffix(NOWHERE)
-        raise BlockedConnectionError(
-            f"fxhost refused a connection to {name}, so that tests cannot touch real resources. "
-            f'Replace the client with a fake, or add "{name}" to allow_hosts, an option of '
-            "FunctionHost and of [app] in testconfig.toml."
-        )
+        refuse(host)
     if via:
         learn(host, [as_text(via)])
+
+
+def refuse(host: str) -> NoReturn:
+    name = canonical(host).removesuffix(NOWHERE)
+    if threading.current_thread() is not threading.main_thread():
+        frames = traceback.walk_stack(sys._getframe())
+        stack = [(frame.f_code.co_filename, line) for frame, line in frames]
+        refusals.append(Refusal(name, stack, copy_context()))
+    raise BlockedConnectionError(
+        f"{_REFUSED} {name}, so that tests cannot touch real resources. Replace the client with a "
+        f'fake, or add "{name}" to allow_hosts, an option of FunctionHost and of [app] in '
+        "testconfig.toml."
+    )
 
 
 def learn(host: str, ways: Iterable[str]) -> None:

@@ -1,72 +1,120 @@
-"""Giving the process another environment for a while."""
+"""Whose environment is whose.
+
+What a host sets, or its app while it runs, is a layer that only that host sees, and that ends with
+it. What a test sets lies beneath the layers and shows through each open one, until it is undone.
+"""
 
 import os
-import sys
 import time
-import traceback
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from pathlib import Path
+from collections import defaultdict, deque
+from collections.abc import Container, Mapping
 from typing import Any, NamedTuple
 
-from fxhost._app.folder import is_apps_own
-from fxhost._app.settings import variable_name
+from fxhost._ids import new_guid
 
 __tracebackhide__ = True
 
-# pytest rewrites this one between phases, and fails if it has gone.
-_NOT_OURS = "PYTEST_CURRENT_TEST"
-
 Changes = dict[str, str | None]
+"""Variables to set or, with `None`, to remove."""
 
-_lifted: dict[str, tuple[str, str | None]] = {}
-
-
-class Overlay:
-    """An environment that can be laid over the process's own, and lifted again."""
-
-    def __init__(self, environment: Mapping[str, str]) -> None:
-        self._wanted = environment
-        self.beneath: Mapping[str, str] = {}
-        """The environment that it was last laid over."""
-        self._changes: Changes | None = None
-
-    @contextmanager
-    def applied(self) -> Iterator[None]:
-        self.beneath = dict(os.environ)
-        changes = difference(self.beneath, self._wanted)
-        self._changes = self._changes or changes
-        try:
-            change(changes)
-            yield
-        finally:
-            self._wanted = dict(os.environ)
-            change(difference(self._wanted, self.beneath))
-            for name, value in self._changes.items():
-                if value is not None:
-                    _lifted[name] = value, self.beneath.get(name)
-
-    def without(self, environment: Mapping[str, str]) -> dict[str, str]:
-        """Return `environment` less this overlay's doing. What a test has set since, stays."""
-        ours = [n for n, value in (self._changes or {}).items() if environment.get(n) == value]
-        merged = {**environment, **{name: self.beneath.get(name) for name in ours}}
-        return {name: value for name, value in merged.items() if value is not None}
+PYTEST_PHASE = "PYTEST_CURRENT_TEST"
+"""pytest rewrites this between phases, and fails if it has gone."""
+LAYER_ID = "FXHOST_LAYER"
+"""Says under which layer a copy of `os.environ` was taken, when `mock.patch.dict` restores it."""
 
 
-def sweep(in_force: Mapping[str, str]) -> None:
-    """Replace settings of other hosts that came back by those `in_force`, or else remove them.
+class _Edit(NamedTuple):
+    """A test's change to one variable."""
 
-    `monkeypatch.setenv` remembers a host's value, and restores it after the host has gone.
-    """
-    back = {n: was for n, (ours, was) in _lifted.items() if os.environ.get(n) == ours}
-    change({name: in_force.get(name, was) for name, was in back.items()})
-    _lifted.clear()
+    replaced: str | None
+    """What the test saw, and so writes back to undo it. That may be a layer's value."""
+    earlier: list[tuple[Changes, Changes]]
+    """Each layer of that time, with its entry for the variable if it had one."""
+
+
+class Layers:
+    """The tests' own environment, and a layer for each host. One is shown in `os.environ`."""
+
+    def __init__(self) -> None:
+        self._tests: Changes = {}
+        self._open: list[Changes] = []
+        self._closed = deque[Changes](maxlen=16)
+        self._shown: Changes = {}
+        self._edits = defaultdict[str, list[_Edit]](list)
+        self._environ = os.environ
+        self._contents: object = None
+        """What it held when it was last looked at."""
+
+    def view(self, layer: Changes) -> dict[str, str]:
+        return {name: value for name, value in (self._tests | layer).items() if value is not None}
+
+    def open(self, environment: Mapping[str, str]) -> Changes:
+        """Return a new layer, which turns the tests' environment into this one."""
+        self.note_tests_changes()
+        self._open.append(difference(self.view({}), {**environment, LAYER_ID: new_guid()}))
+        return self._open[-1]
+
+    def close(self, layer: Changes) -> None:
+        self._open = [other for other in self._open if other is not layer]
+        self._closed.append(layer)
+
+    def show(self, layer: Changes) -> None:
+        self.note_tests_changes()
+        earlier, self._shown = self.view(self._shown), layer
+        self._write(earlier)
+
+    def note_tests_changes(self, ignoring: Container[tuple[str, str | None]] = ()) -> None:
+        if self._is_unchanged():
+            return
+        now = dict(os.environ)
+        known = (*self._open, *self._closed) if LAYER_ID in now else ()
+        layer = next((it for it in known if it.get(LAYER_ID) == now[LAYER_ID]), self._shown)
+        seen = self.view(layer)
+        for name, value in difference(seen, now).items():
+            if value is None or (name, value) not in ignoring:
+                self._note(name, seen.get(name), value)
+        self._write(now)
+
+    def note_apps_changes(self) -> None:
+        # If `os.environ` itself was replaced, a mock did it.
+        if os.environ is self._environ and not self._is_unchanged():
+            now = dict(os.environ)
+            self._shown.update(difference(self.view(self._shown), now))
+            self._write(now)
+
+    def sweep(self) -> None:
+        """End a test. Its clean-up may have restored what it saw of a host that has closed."""
+        self.note_tests_changes(ignoring={item for it in self._closed for item in it.items()})
+        self._closed.clear()
+
+    def _note(self, name: str, replaced: str | None, value: str | None) -> None:
+        edits = self._edits[name]
+        undone = [number for number, edit in enumerate(edits) if edit.replaced == value]
+        if undone:
+            for layer in self._open:  # Those opened since the edit simply take the value.
+                layer[name] = value
+            for layer, entry in edits[undone[-1]].earlier:
+                layer.pop(name, None)
+                layer.update(entry)
+            del edits[undone[-1] :]
+        else:
+            layers = [self._tests, *self._open]
+            earlier = [(it, {name: it.pop(name)} if name in it else {}) for it in layers]
+            edits[:] = *edits[-16:], _Edit(replaced, earlier)
+            self._tests[name] = value
+
+    def _write(self, now: Mapping[str, str]) -> None:
+        change(difference(now, self.view(self._shown)))
+        self._environ, self._contents = os.environ, dict(_contents())
+
+    def _is_unchanged(self) -> bool:
+        return os.environ is self._environ and _contents() == self._contents
 
 
 def difference(old: Mapping[str, str], new: Mapping[str, str]) -> Changes:
     changes: Changes = dict.fromkeys(old.keys() - new.keys())
     changes.update(new.items() - old.items())
-    changes.pop(_NOT_OURS, None)
+    changes.pop(PYTEST_PHASE, None)
     return changes
 
 
@@ -80,51 +128,6 @@ def change(changes: Changes) -> None:
         time.tzset()
 
 
-class Read(NamedTuple):
-    """A variable that was looked up. With no name, the list of them all."""
-
-    name: str | None
-
-    def value_in(self, variables: Mapping[str, str]) -> object:
-        if self.name is None:
-            return variables.keys() - {_NOT_OURS}
-        return variables.get(variable_name(self.name))
-
-
-@contextmanager
-def recording_reads(reads: set[Read], folder: Path) -> Iterator[None]:
-    """Add to `reads` each variable, set or not, that the app's import or the worker looks up.
-
-    A library's own import does not count: it happens once, whichever copy of the app runs.
-    """
-    plain: Any = type(os.environ)
-
-    def __getitem__(environment: object, name: str) -> Any:
-        is_setting = isinstance(name, str) and name != _NOT_OURS  # `subprocess` tries bytes.
-        if is_setting and (name.startswith("PYTHON_") or _is_importing(folder)):
-            reads.add(Read(name))
-        return plain.__getitem__(environment, name)
-
-    def __iter__(environment: object) -> Any:
-        if _is_importing(folder):
-            reads.add(Read(None))
-        return plain.__iter__(environment)
-
-    # Changing the class reaches code that holds `os.environ` itself, too.
-    methods = {"__getitem__": __getitem__, "__iter__": __iter__}
-    os.environ.__class__ = type(plain.__name__, (plain,), methods)
-    try:
-        yield
-    finally:
-        os.environ.__class__ = plain
-
-
-def _is_importing(folder: Path) -> bool:
-    """Whether the calling code runs for the import of one of the app's own modules."""
-    for frame, _ in traceback.walk_stack(sys._getframe()):
-        if frame.f_code.co_name == "<module>":
-            if is_apps_own(frame.f_code.co_filename, folder):
-                return True
-            if "site-packages" in frame.f_code.co_filename:
-                break
-    return False
+def _contents() -> Mapping[Any, object]:
+    """Return the variables undecoded, which is cheap enough to compare around each invocation."""
+    return getattr(os.environ, "_data", os.environ)

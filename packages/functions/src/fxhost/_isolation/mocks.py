@@ -1,68 +1,30 @@
-"""Repeating on a fresh copy of the app the mocks that tests put on an earlier one.
+"""Mocks on the copy of the app that tests import, when a host runs another: carried, or reported.
 
-Tests reach the earlier copy before the fresh one exists, and afterwards through whatever still
-holds it, such as the arguments of a `@mock.patch.object` decorator.
+Tests reach that earlier copy before a fresh one exists, and afterwards through whatever still
+holds it, such as a fixture's value or the arguments of a `@mock.patch.object` decorator.
 """
 
-import gc
 import importlib
 import os
 import sys
+import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from functools import cache, cached_property, partial, reduce
-from types import ModuleType
+from contextlib import contextmanager, suppress
+from enum import Enum
+from functools import partial
+from pathlib import Path
+from types import FunctionType
 from typing import Any, NamedTuple
 
 from fxhost._errors import warn
-from fxhost._intercept import intercept
-from fxhost._isolation.modules import Modules
+from fxhost._isolation import patchers
+from fxhost._isolation.modules import Modules, loaded_modules, misnamed_modules
+from fxhost._isolation.patchers import Slot, patched
+from fxhost._isolation.survey import OVERRIDES, Survey
 
 __tracebackhide__ = True
 
-Address = tuple[str, ...]
-"""A module's name, then the attributes that lead from it to an object."""
-
-_GONE = object()
-_DEPTH = 3
-
-# By module and class: the methods that begin a patch, then the one that ends it.
-_MOCK: dict[str, tuple[str, ...]] = {
-    "_patch": ("__enter__", "__exit__"),
-    "_patch_dict": ("_patch_dict", "_unpatch_dict"),
-}
-_PATCHERS: dict[str, dict[str, tuple[str, ...]]] = {
-    "unittest.mock": _MOCK,
-    "mock.mock": _MOCK,
-    "_pytest.monkeypatch": {"MonkeyPatch": ("setattr", "delattr", "setitem", "delitem", "undo")},
-}
-
-_active: dict[int, object] = {}
-_listeners: list[Callable[[], None]] = []
-
-
-class _Slot(NamedTuple):
-    """An attribute or an item."""
-
-    owner: Any
-    key: Any
-    is_item: bool = False
-
-    def read(self) -> object:
-        if self.is_item:
-            return self.owner.get(self.key, _GONE)
-        own = getattr(self.owner, "__dict__", {})
-        return own[self.key] if self.key in own else getattr(self.owner, self.key, _GONE)
-
-    def write(self, value: object) -> None:
-        if self.is_item and value is _GONE:
-            self.owner.pop(self.key, None)
-        elif self.is_item:
-            self.owner[self.key] = value
-        elif value is _GONE:
-            delattr(self.owner, self.key)
-        else:
-            setattr(self.owner, self.key, value)
+_UNKNOWN = object()
 
 
 class _Carried(NamedTuple):
@@ -71,133 +33,144 @@ class _Carried(NamedTuple):
 
 
 class Mirror:
-    """Keeps a fresh copy patched as the one that it hides is, and warns where it cannot."""
+    """Repeats on a fresh copy what tests patch and assign in the earlier one, while that lasts."""
 
     def __init__(self, earlier: Modules) -> None:
         self._earlier = earlier
-        self._assigned = list(_assigned(self._earlier))
-        self._carried: dict[tuple[int, object], _Carried] = {}
+        self._survey = Survey(earlier)
+        self._assigned = {slot.identity: (slot, _UNKNOWN) for slot in self._survey.fakes}
+        """Plain assignments, each with the value that it replaced."""
+        self._carried: dict[object, _Carried] = {}
+        self._lock = threading.RLock()
 
     @contextmanager
     def installed(self) -> Iterator[None]:
-        _watch_patchers()
-        self._catch_up()
-        _listeners.append(self._catch_up)
+        self.catch_up()
+        patchers.observers.append(self._following_patcher)
         try:
             yield
         finally:
-            _listeners.remove(self._catch_up)
+            patchers.observers.remove(self._following_patcher)
 
-    @cached_property
-    def _addresses(self) -> dict[int, Address]:
-        return _addresses(self._earlier)
-
-    def _catch_up(self) -> None:
-        slots = {
-            (id(slot.owner), slot.key): slot
-            for slot in (*_patched(), *self._assigned)
-            if slot.owner is not os.environ and id(slot.owner) in self._addresses
-        }
-        for key, carried in list(self._carried.items()):
-            if key not in slots or slots[key].read() is not carried.value:
-                self._carried.pop(key).undo()
-        for key, slot in slots.items():
-            if key not in self._carried:
-                self._carried[key] = _Carried(slot.read(), self._carry(slot))
-
-    def _carry(self, slot: _Slot) -> Callable[[], object]:
-        """Give the live twin of a slot the same value, and return what undoes that."""
-        address, key = self._addresses[id(slot.owner)], slot.key
+    @contextmanager
+    def looking_away(self) -> Iterator[None]:
+        """Take nothing that changes meanwhile for a test's assignment."""
+        self._note_assignments()
         try:
-            if callable(key) and id(key) in self._addresses:
-                key = _follow(self._addresses[id(key)])
-            live = _Slot(_follow(address), key, slot.is_item)
-            if live.owner is not slot.owner:
+            yield
+        finally:
+            list(self._survey.changes())
+
+    def catch_up(self) -> None:
+        """Bring the fresh copy up to date, and warn of what cannot be carried over."""
+        with self._lock:
+            self._note_assignments()
+            wanted = {(slot.identity, id(home)): (slot, home) for slot, home in self._mocked()}
+            for key, carried in list(self._carried.items()):
+                if key not in wanted or wanted[key][0].read() is not carried.value:
+                    self._carried.pop(key).undo()
+            for key, (slot, home) in wanted.items():
+                if key not in self._carried:
+                    self._carried[key] = _Carried(slot.read(), lambda: None)
+                    self._carry(key, slot, home)
+
+    @contextmanager
+    def _following_patcher(self) -> Iterator[None]:
+        with self._lock, self.looking_away():
+            yield
+        self.catch_up()
+
+    def _note_assignments(self) -> None:
+        for slot, replaced in self._survey.changes():
+            _, original = self._assigned.setdefault(slot.identity, (slot, replaced))
+            value = slot.read()
+            if value is original or (original is _UNKNOWN and not self._survey.is_fake(value)):
+                del self._assigned[slot.identity]
+
+    def _mocked(self) -> Iterator[tuple[Slot, object]]:
+        """Yield each slot to carry over, with the surveyed object that leads to it."""
+        addresses = self._survey.addresses
+        for slot in (*patched(), *(slot for slot, _ in self._assigned.values())):
+            is_ours = id(slot.owner) in addresses and slot.owner is not os.environ
+            if is_ours and slot.key != OVERRIDES:
+                yield slot, slot.owner
+        for app in self._survey.web_apps:
+            overrides = app.dependency_overrides
+            yield from ((Slot(overrides, key, is_item=True), app) for key in list(overrides))
+            # The fresh app may have been given a dependency of the earlier copy.
+            with suppress(LookupError, AttributeError):
+                if addresses[id(app)].module in sys.modules:
+                    overrides = self._twin(app).dependency_overrides
+                    held = [key for key in overrides if id(key) in addresses]
+                    yield from ((Slot(overrides, key, is_item=True), app) for key in held)
+
+    def _carry(self, key: object, slot: Slot, home: object) -> None:
+        value = slot.read()
+        try:
+            owner = self._twin(home) if slot.owner is home else getattr(self._twin(home), OVERRIDES)
+            live = Slot(owner, self._twin(slot.key), slot.is_item)
+            if live.identity != slot.identity:
                 original = live.read()
-                live.write(slot.read())
-                return partial(live.write, original)
+                is_definition = issubclass(type(value), FunctionType | type | Enum)
+                live.write(self._twin(value) if is_definition else value)
+                self._carried[key] = _Carried(value, partial(live.write, original))
         except Exception as error:
+            address = self._survey.addresses[id(home)]
             warn(
-                f"The mock on {'.'.join(address)} cannot be carried over to this host's fresh "
-                f"copy of the app ({error!r}). Pass it in `patches`, or use host.patch.",
-                str(self._earlier[address[0]].__file__),
+                f"The mock on {address} cannot be carried over to this host's fresh copy of the "
+                f"app ({error!r}). Pass it in `patches`, or use host.patch.",
+                str(self._earlier[address.module].__file__),
                 1,
             )
-        return lambda: None
+
+    def _twin(self, value: object) -> Any:
+        """Return what the fresh copy has in the place of one of the earlier copy's objects."""
+        if not (address := self._survey.addresses.get(id(value))):
+            return value
+        found: Any = importlib.import_module(address.module)
+        for key, is_item in address.steps:
+            found = found[self._twin(key)] if is_item else getattr(found, str(key))
+        return found
 
 
-@cache
-def _watch_patchers() -> None:
-    """Keep a list of active patchers, which neither `mock` nor pytest does."""
-    kinds = []
-    for module, classes in _PATCHERS.items():
-        for name, (*beginnings, end) in classes.items():
-            hooks = {f"{name}.{method}": partial(_note, True) for method in beginnings}
-            intercept({module: {**hooks, f"{name}.{end}": partial(_note, False)}})
-            if module in sys.modules:
-                kinds.append(getattr(sys.modules[module], name))
-    _active.update((id(found), found) for found in gc.get_referrers(*kinds) if type(found) in kinds)
+class StrayMocks:
+    """Warns, once for each, of what puts a test's mocks where the running app cannot see them."""
 
+    def __init__(self, folder: Path, *, in_other_process: bool) -> None:
+        self._folder, self._in_other_process = folder, in_other_process
+        self._packages = [".".join(folder.parts[-n:]) for n in range(1, len(folder.parts))]
+        self._checked: set[object] = set()
 
-def _note(
-    begins: bool, method: Callable[..., Any], patcher: object, /, *args: Any, **kwargs: Any
-) -> Any:
-    result = method(patcher, *args, **kwargs)
-    if begins:
-        _active[id(patcher)] = patcher
-    else:
-        _active.pop(id(patcher), None)
-    for listener in _listeners:
-        listener()
-    return result
+    def check(self) -> None:
+        self.check_names()
+        if self._in_other_process:
+            self._check_patches()
 
+    def check_names(self) -> None:
+        for module in misnamed_modules(self._packages, self._folder):
+            self._packages = []
+            warn(
+                f"This module was imported as {module.__name__!r}. Azure knows it only as "
+                f"{module.__name__.rpartition('.')[2]!r}, and a mock under one name misses the "
+                "other. Use the short name, as an [app] table in testconfig.toml lets you.",
+                module.__file__ or str(self._folder),
+                1,
+            )
+            break
 
-def _patched() -> Iterator[_Slot]:
-    """Yield what `mock.patch` and `monkeypatch` hold."""
-    for state in map(vars, list(_active.values())):
-        if "temp_original" in state:
-            yield _Slot(state["target"], state["attribute"])
-        elif state.get("_original") is not None:
-            now, was = state["in_dict"], state["_original"]
-            keys = [key for key in {*now, *was} if now.get(key, _GONE) is not was.get(key, _GONE)]
-            yield from (_Slot(now, key, is_item=True) for key in keys)
-        yield from (_Slot(owner, name) for owner, name, _ in state.get("_setattr", ()))
-        yield from (_Slot(owner, key, is_item=True) for owner, key, _ in state.get("_setitem", ()))
-
-
-def _assigned(earlier: Modules) -> Iterator[_Slot]:
-    """Yield mocks that were simply assigned, and FastAPI's dependency overrides."""
-    mock: Any = sys.modules.get("unittest.mock")
-    for module in earlier.values():
-        for name, value in vars(module).items():
-            if mock and issubclass(type(value), mock.NonCallableMock):
-                yield _Slot(module, name)
-            elif overrides := _attributes(value).get("dependency_overrides"):
-                yield from (_Slot(overrides, key, is_item=True) for key in overrides)
-
-
-def _addresses(earlier: Modules) -> dict[int, Address]:
-    level: list[tuple[Address, object]] = [((name,), module) for name, module in earlier.items()]
-    addresses = {id(module): address for address, module in level}
-    for _ in range(_DEPTH):
-        reached = []
-        for address, owner in level:
-            for name, value in _attributes(owner).items():
-                if id(value) not in addresses and not issubclass(type(value), ModuleType):
-                    addresses[id(value)] = (*address, name)
-                    reached.append(((*address, name), value))
-        level = reached
-    return addresses
-
-
-def _attributes(value: object) -> dict[str, Any]:
-    try:  # Past any `__getattr__`, which in a lazy proxy would do the app's work.
-        owner = type if issubclass(type(value), type) else object
-        attributes = owner.__getattribute__(value, "__dict__")
-    except AttributeError:
-        return {}
-    return {name: item for name, item in attributes.items() if not str(name).startswith("__")}
-
-
-def _follow(address: Address) -> Any:
-    return reduce(getattr, address[1:], importlib.import_module(address[0]))
+    def _check_patches(self) -> None:
+        slots = {slot.identity: slot for slot in patched() if slot.owner is not os.environ}
+        new, self._checked = slots.keys() - self._checked, set(slots)
+        if not new:
+            return
+        modules = loaded_modules(self._folder)
+        addresses = Survey(modules).addresses
+        for slot in map(slots.__getitem__, new):
+            if address := addresses.get(id(slot.owner)):
+                warn(
+                    f"The mock on {address.then(slot)} does not reach a worker process, so the "
+                    'real code runs. Use worker="memory", or pass `settings` that make the app '
+                    "choose its own stand-in.",
+                    str(modules[address.module].__file__),
+                    1,
+                )

@@ -4,14 +4,15 @@ import os
 import re
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache
-from importlib.machinery import PathFinder, SourceFileLoader
+from importlib.machinery import PathFinder
 from pathlib import Path
 from types import ModuleType
 
 from fxhost._app.folder import is_app
+from fxhost_core.installed import is_installed
 
 Modules = dict[str, ModuleType]
 
@@ -20,15 +21,14 @@ FOLDERS_PACKAGE = "__app__"
 
 _TEST_NAME = re.compile(r"(?:^|\.)(?:tests?|conftest|__main__|test_[^.]*|[^.]*_tests?)(?:\.|$)")
 
-_PACKAGES = re.compile(r"(?:site|dist)-packages(?:$|[/\\])")
 _PYTHON_HOMES = set(map(os.path.realpath, (sys.prefix, sys.base_prefix)))
-_STANDARD_LIBRARY = os.path.dirname(os.path.realpath(os.__file__))
 
 _origins: dict[str, tuple[object, str | None]] = {}
 _known_apps: set[str] = set()
 _misnamed_as_tests: set[tuple[str, str]] = set()
 
 
+@lru_cache(maxsize=16384)
 def is_test_name(name: str) -> bool:
     """Whether a dotted name looks like that of a test module, a conftest or their package."""
     return _TEST_NAME.search(name) is not None
@@ -40,27 +40,14 @@ def loaded_modules(folder: Path) -> Modules:
     return _by_app().get(str(folder), {})
 
 
-def names_in(modules: Modules) -> set[str]:
-    """Return the names that the modules use at their top level, those they import among them."""
-    names: set[str] = set()
-    for module in modules.values():
-        spec = module.__spec__
-        if spec and isinstance(spec.loader, SourceFileLoader):
-            with suppress(OSError, SyntaxError):
-                code = spec.loader.get_code(spec.name)
-                names.update(code.co_names if code else ())
-    return names
-
-
-def borrowed_modules(folder: Path) -> set[str]:
-    """Return what an app seems to import from outside its folder and the installed packages."""
-    used = {name.partition(".")[0] for name in names_in(loaded_modules(folder))}
-    places = {name: _origins[name][1] for name in used & _origins.keys() & sys.modules.keys()}
-    return {
-        name
-        for name, place in places.items()
-        if place and place != str(folder) and not _is_installed(place)
-    }
+def misnamed_modules(packages: Iterable[str], folder: Path) -> Iterator[ModuleType]:
+    """Yield an app's modules that were imported from above its folder, as `src.shop` is."""
+    for package in filter(None, map(sys.modules.get, packages)):
+        if str(folder) in map(_real, getattr(package, "__path__", ())):
+            for name, value in list(vars(package).items()):
+                is_child = type(value) is ModuleType and value.__name__.endswith(f".{name}")
+                if is_child and not is_test_name(name):
+                    yield value
 
 
 class ModuleSet:
@@ -125,7 +112,7 @@ class ModuleSet:
             yield
         finally:
             added = (Counter(sys.path) - paths).elements()
-            self._paths += [entry for entry in added if not _is_installed(_real(entry or "."))]
+            self._paths += [entry for entry in added if not is_installed(_real(entry or "."))]
             fresh = sys.modules.keys() - before
             # Whatever the app itself imports is the app's, even a `test_data.py`.
             _misnamed_as_tests.update((str(self.folder), n) for n in fresh if is_test_name(n))
@@ -179,7 +166,7 @@ def _by_app() -> dict[str, Modules]:
     for name in [name for name in loaded if "." not in name]:
         known = _origins.get(name)
         if known is None or known[0] is not loaded[name] or name == FOLDERS_PACKAGE:
-            known = _origins[name] = loaded[name], _imported_from(name, loaded[name])
+            known = _origins[name] = loaded[name], imported_from(name, loaded[name])
         if owner := _app_of(known[1]):
             owners[name] = owner
     apps: dict[str, Modules] = {}
@@ -191,7 +178,7 @@ def _by_app() -> dict[str, Modules]:
     return apps
 
 
-def _imported_from(name: str, module: object) -> str | None:
+def imported_from(name: str, module: object) -> str | None:
     """Return the entry of `sys.path` that a top-level module came from."""
     if not issubclass(type(module), ModuleType):
         return None
@@ -220,14 +207,10 @@ def _app_of(place: str | None) -> str | None:
     """Return the app whose code an entry of `sys.path` holds: its folder, or one below it."""
     if place is None or place in _known_apps:
         return place
-    if _is_installed(place):
+    if is_installed(place):
         return None
     if is_app(place):
         return place
     parent, name = os.path.split(place)
     is_for_tools = is_test_name(name) or name.startswith(".") or place in _PYTHON_HOMES
     return None if is_for_tools or not name else _app_of(parent)
-
-
-def _is_installed(place: str) -> bool:
-    return _PACKAGES.search(place) is not None or place.startswith(_STANDARD_LIBRARY)

@@ -12,6 +12,7 @@ from types import ModuleType
 from typing import NamedTuple
 
 from fxhost._isolation.modules import Modules, is_test_name
+from fxhost_core.installed import is_installed
 
 _MISSING = object()
 
@@ -64,7 +65,7 @@ def _test_modules() -> list[ModuleType]:
 
 @lru_cache(maxsize=16384)
 def _is_test_file(name: str, file: str | None) -> bool:
-    if not file or not file.endswith(".py") or "site-packages" in file:
+    if not file or not file.endswith(".py") or is_installed(file):
         return False
     return is_test_name(name) or is_test_name(Path(file).parent.name)
 

@@ -61,9 +61,9 @@ def pytest_configure(config: pytest.Config) -> None:
 def pytest_xdist_setupnodes() -> None:
     """Let each worker export the app's settings itself: inherited, they would outrank any file."""
     if "fxhost._isolation.stage" in sys.modules:
-        from fxhost._isolation import environment, stage
+        from fxhost._isolation.stage import hide_settings
 
-        environment.change(environment.difference(os.environ, stage.inherited_environment()))
+        hide_settings()
 
 
 def pytest_collection_finish() -> None:

@@ -1,10 +1,11 @@
 """A host's start, step by step. Each step leaves its undoing on one stack."""
 
+import sys
 from collections.abc import Iterable, Mapping
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from functools import partial
 from logging import LogRecord
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from fxhost import _journal
 from fxhost import _rpc as rpc
@@ -12,19 +13,23 @@ from fxhost._app.app import App
 from fxhost._app.catalog import AllowList, build_catalog
 from fxhost._app.declarations import Dropped, read_function_folders
 from fxhost._app.functions import Function
-from fxhost._errors import AppLoadError, warn
+from fxhost._errors import AppLoadError, AppWarning, warn
 from fxhost._http.gateway import Gateway
 from fxhost._http.keys import Keys
 from fxhost._http.routes import RouteCheck
+from fxhost._isolation.mocks import StrayMocks
 from fxhost._isolation.patches import Patches
 from fxhost._isolation.stage import Scene
 from fxhost._services import Services
-from fxhost._startup.project import collected_under
+from fxhost._startup.project import imported_under
 from fxhost._startup.shims import linked_scene
-from fxhost._worker.channel import Channel, LogSink, Reply, failed
-from fxhost._worker.handshake import Folders, Index
+from fxhost._worker.channel import Channel, LogSink, Reply, failed, findings_in
+from fxhost._worker.handshake import Index
 from fxhost._worker.install import runtime_folder
-from fxhost._worker.memory import MemoryWorker
+
+if TYPE_CHECKING:
+    from fxhost._worker.memory import MemoryWorker
+    from fxhost._worker.process import ProcessWorker
 
 __tracebackhide__ = True
 
@@ -61,29 +66,19 @@ def start(app: App, services: Services, options: Options, keys: Keys, undo: Exit
     undo.callback(scene.close)
 
     lost_logs: list[LogRecord] = []
-    if options.worker == "process":
-        from fxhost._worker.process import ProcessWorker
-
-        worker: MemoryWorker | ProcessWorker = ProcessWorker(app, services.uplink, lost_logs.append)
-    else:
-        worker = MemoryWorker(
-            scene,
-            lost_logs.append,
-            fresh=options.fresh,
-            patches=options.patches,
-            start_elsewhere=partial(_start_in_process, app, services),
-            collected_under=collected_under,
-        )
+    worker = _make_worker(scene, services, options, lost_logs.append)
     undo.callback(worker.close)
     index = worker.start(folders)
     functions, load_errors = _admit(app, index, allowed, services, strict=options.strict)
     gateway = Gateway(app, functions, load_errors, services, keys, streams=index.streams)
     for finding in (*index.findings, *gateway.routes.findings):
         warn(*finding)
+    mocks = StrayMocks(app.folder, in_other_process=options.worker == "process")
+    mocks.check_names()
 
     unloaded = {functions[name].id: load_errors[name] for name in functions.keys() & load_errors}
     services.send = partial(gateway.handle, raise_errors=False, supply_key=False)
-    services.start(functions, _WithoutUnloaded(worker, unloaded) if unloaded else worker)
+    services.start(functions, _CheckedWorker(worker, unloaded, mocks))
     undo.callback(services.close)
     undo.callback(gateway.close)
 
@@ -93,6 +88,22 @@ def start(app: App, services: Services, options: Options, keys: Keys, undo: Exit
     patches = Patches()
     scene.add(patches.installed)
     return Running(scene, patches, services, gateway, functions, load_errors, lost_logs)
+
+
+def _make_worker(
+    scene: Scene, services: Services, options: Options, lost: LogSink
+) -> "MemoryWorker | ProcessWorker":
+    """Import only the one that is needed: gRPC and the Azure SDK each take a while."""
+    if options.worker == "process":
+        from fxhost._worker.process import ProcessWorker
+
+        return ProcessWorker(scene.app, services.uplink, lost)
+    _refuse_mocked_sdk()
+    from fxhost._worker.memory import MemoryWorker
+
+    return MemoryWorker(
+        scene, lost, fresh=options.fresh, patches=options.patches, imported_under=imported_under
+    )
 
 
 def _admit(
@@ -130,22 +141,35 @@ def _no_functions(app: App) -> str:
     )
 
 
-def _start_in_process(app: App, services: Services, folders: Folders) -> Index:
-    from fxhost._worker.process import ProcessWorker
+def _refuse_mocked_sdk() -> None:
+    for name in ("azure", "azure.functions"):
+        if name in sys.modules and not hasattr(sys.modules[name], "__path__"):
+            raise AppLoadError(
+                f"A test has put a stand-in in sys.modules[{name!r}], and a host needs the real "
+                "package. Remove that line, or undo it when the test ends."
+            )
 
-    with closing(ProcessWorker(app, services.uplink, lambda record: None)) as worker:
-        return worker.start(folders)
 
+class _CheckedWorker:
+    """A started worker, which warns of what goes wrong in silence around an invocation."""
 
-class _WithoutUnloaded:
-    """A worker, less the functions that failed to load: Azure fails each call to those."""
-
-    def __init__(self, worker: Channel, errors: Mapping[str, AppLoadError]) -> None:
-        self._worker, self._errors = worker, errors
+    def __init__(
+        self, worker: Channel, unloaded: Mapping[str, AppLoadError], mocks: StrayMocks
+    ) -> None:
+        """`unloaded` has the functions that failed to load, by id. Each call to one fails."""
+        self._worker, self._unloaded, self._mocks = worker, unloaded, mocks
 
     def invoke(self, message: rpc.StreamingMessage, log: LogSink) -> Reply:
-        error = self._errors.get(message.invocation_request.function_id)
-        return failed(error) if error else self._worker.invoke(message, log)
+        if self._unloaded and (error := self._unloaded.get(message.invocation_request.function_id)):
+            return failed(error)
+        try:
+            self._mocks.check()
+            reply = self._worker.invoke(message, log)
+            for finding in findings_in(reply.message.invocation_response.result):
+                warn(*finding)
+        except AppWarning as warning:  # A filter has made it an error.
+            return failed(warning)
+        return reply
 
     def close(self) -> None:
         self._worker.close()

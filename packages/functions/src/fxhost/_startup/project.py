@@ -6,19 +6,27 @@ Every pytest run loads this module, so it imports the rest of fxhost only on use
 from __future__ import annotations
 
 import os
+import threading
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
+from types import ModuleType
 from typing import TYPE_CHECKING, Any
+
+from fxhost._intercept import when_imported
 
 if TYPE_CHECKING:
     from fxhost._app.app import App
     from fxhost_core.config import Config
 
+_SCRIPT = "function_app"
+
+_undo = ExitStack()
 _root: Path | None = None
 _config: Config | None = None
 _collected_under = dict(os.environ)
 _collected_modules: frozenset[str] | None = None
+_script_imports: list[tuple[ModuleType, Mapping[str, str]]] = []
 
 
 def is_prepared() -> bool:
@@ -38,16 +46,14 @@ def prepare(root: Path, config: Config | None = None) -> None:
 
         app = find_app()
         set_backdrop(linked_scene(app, idle_services(app), lambda: importable(app.folder)))
+        _undo.callback(set_backdrop, None)
     note_collection(None)
 
 
 def release() -> None:
     """Undo `prepare`."""
     global _root, _config
-    if _config and _config.app:
-        from fxhost._isolation.stage import set_backdrop
-
-        set_backdrop(None)
+    _undo.close()
     _root = _config = None
 
 
@@ -68,12 +74,20 @@ def note_collection(modules: Iterable[str] | None) -> None:
     global _collected_under, _collected_modules
     _collected_under = dict(os.environ)
     _collected_modules = None if modules is None else frozenset(modules)
+    if modules is not None:  # A test may yet import or reload the app under settings of its own.
+        _undo.callback(when_imported(_SCRIPT, _note_import))
 
 
-def collected_under(modules: Iterable[str]) -> Mapping[str, str] | None:
-    """Return that environment, unless all of these modules are known to have come later."""
+def imported_under(modules: Mapping[str, ModuleType]) -> list[Mapping[str, str]]:
+    """Return the environments in which tests are known to have imported some of these modules."""
+    known = [under for script, under in _script_imports if script is modules.get(_SCRIPT)]
     came_later = _collected_modules is not None and _collected_modules.isdisjoint(modules)
-    return None if came_later else _collected_under
+    return known if came_later else [_collected_under, *known]
+
+
+def _note_import(script: ModuleType) -> None:
+    if threading.current_thread() is threading.main_thread():  # A host imports on another.
+        _script_imports[:] = [(script, dict(os.environ))]
 
 
 def explain_missing_module(name: str) -> str | None:

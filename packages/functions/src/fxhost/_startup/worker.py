@@ -57,7 +57,7 @@ def main() -> NoReturn:
     logs.current_sink = shell.current_sink
     watch = threading.Thread(target=end_with_host, daemon=True)
     watch.start()
-    with guarding(orders["allow_hosts"]), logs.installed():
+    with guarding(*orders["guard"]), logs.installed():
         with suppress(grpc.RpcError):
             for message in host.event_stream(iter(outgoing.get, None)):
                 _dispatch(shell, message, log, outgoing.put)

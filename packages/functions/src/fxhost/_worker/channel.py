@@ -1,6 +1,7 @@
 """What the host needs of a worker, wherever it runs."""
 
-from collections.abc import Callable
+import json
+from collections.abc import Callable, Iterable
 from datetime import timedelta
 from logging import LogRecord
 from typing import NamedTuple, Protocol
@@ -13,13 +14,25 @@ LogSink = Callable[[LogRecord], object]
 PLACE = "fxhost.place"
 """The property of a function's metadata that holds its file and line, as JSON."""
 
+FIND_MODULE = "fxhost.find_module"
+"""The id in a load request that asks only whether a module could be imported."""
+
 
 class Finding(NamedTuple):
-    """A likely bug that the worker saw. It travels as a log entry on a handshake's result."""
+    """A likely bug that the worker saw. It travels as a log entry on a result."""
 
     message: str
     file: str
     line: int
+
+
+def attach(result: rpc.StatusResult, findings: Iterable[Finding]) -> None:
+    for finding in findings:
+        result.logs.add(level=rpc.RpcLog.Warning, properties=json.dumps(finding))
+
+
+def findings_in(result: rpc.StatusResult) -> list[Finding]:
+    return [Finding(*json.loads(log.properties)) for log in result.logs]
 
 
 class Reply(NamedTuple):

@@ -7,8 +7,11 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from fxhost._app.app import App
+from fxhost._errors import AppLoadError
 from fxhost._isolation import environment
-from fxhost._isolation.modules import ModuleSet, loaded_modules, names_in
+from fxhost._isolation.borrowed import imported_names
+from fxhost._isolation.modules import ModuleSet, loaded_modules
+from fxhost._isolation.reads import Read, recording_reads
 from fxhost._worker.handshake import Folders, Index, handshake
 from fxhost._worker.logs import undoing_setup
 from fxhost._worker.runtime import STREAMING
@@ -28,11 +31,11 @@ class AppCopy:
 
     def __init__(self, app: App, *, private: bool) -> None:
         self.modules = ModuleSet(app.folder, private=private)
-        self.reads: dict[environment.Read, object] = {}
+        self.reads: dict[Read, object] = {}
         """The settings that its import looked up, with the values that it got."""
         self.indexes: dict[Folders, Index] = {}
-        self.proofs: dict[Folders, Index] = {}
-        """The cold starts that were made in its place, because tests had imported it."""
+        self.proofs: dict[Folders, dict[str, AppLoadError]] = {}
+        """What failed in the cold starts made in its place, because tests had imported it."""
         self.hosts = 0
         self._script = app.script
         self._exports: environment.Changes = {}
@@ -48,10 +51,10 @@ class AppCopy:
         """Import and index the app, unless that is done. Its modules must be installed."""
         environment.change(self._exports)
         if folders not in self.indexes:
-            before, reads = dict(os.environ), set[environment.Read]()
+            before, reads = dict(os.environ), set[Read]()
             try:
                 with (
-                    environment.recording_reads(reads, app.folder),
+                    recording_reads(reads, app.folder),
                     undoing_setup(self._undo, app.folder),
                 ):
                     streams = _imports_streaming(app.folder)
@@ -97,5 +100,5 @@ def shared_copy(app: App) -> AppCopy:
 
 def _imports_streaming(folder: Path) -> bool:
     """Whether modules that tests have already imported were what turned streaming on."""
-    names = names_in(loaded_modules(folder)) if STREAMING in sys.modules else ()
-    return any(name.startswith(STREAMING) for name in names)
+    modules = loaded_modules(folder).values() if STREAMING in sys.modules else ()
+    return any(name.startswith(STREAMING) for module in modules for name in imported_names(module))

@@ -10,7 +10,7 @@ from typing import Any
 
 from fxhost._app.folder import is_apps_own
 from fxhost._errors import annotate, summarise
-from fxhost._isolation import environment
+from fxhost._isolation import reads
 from fxhost._worker.runtime import DECORATORS, function_at_fault
 
 _WORKER = ("fxhost.", DECORATORS, "importlib", "_frozen_importlib")
@@ -104,7 +104,7 @@ def _module_of(entry: TracebackType) -> str:
 
 def _is_environment_lookup(entry: TracebackType) -> bool:
     is_lookup = entry.tb_frame.f_code.co_name == "__getitem__"
-    return is_lookup and _module_of(entry) in ("os", environment.__name__)
+    return is_lookup and _module_of(entry) in ("os", reads.__name__)
 
 
 def _fix(fixes: dict[str, str], summary: str) -> str | None:

@@ -1,16 +1,17 @@
 """Likely bugs that show only from inside a loaded app."""
 
 import re
-import sys
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from azure.functions.decorators.function_app import DecoratorApi
 
-from fxhost._app.folder import is_app, walk
+from fxhost._app.folder import is_app, is_apps_own, walk
+from fxhost._guard import is_refusal, refusals
 from fxhost._isolation.modules import is_test_name, loaded_modules
+from fxhost._isolation.stage import running_invocation
 from fxhost._worker.channel import Finding
 from fxhost._worker.diagnosis import place_of
 from fxhost._worker.runtime import unregistered_functions
@@ -42,24 +43,27 @@ def unregistered_blueprints(app: Any, folder: Path) -> Iterator[Finding]:
             yield Finding(f"This blueprint is never imported, so {_REGISTER}", file, line)
 
 
-def misnamed_modules(folder: Path) -> Iterator[Finding]:
-    """Find the app's files that were imported from a folder above it, as `src.shop`."""
-    for depth in range(1, len(folder.parts)):
-        package = ".".join(folder.parts[-depth:])
-        if str(folder) not in getattr(sys.modules.get(package), "__path__", ()):
+def caught_refusals(
+    error: BaseException | None, folder: Path, still_running: Container[str | None]
+) -> Iterator[Finding]:
+    """Take the guard's refusals of an app's work, which has ended with `error` or without one."""
+    for refusal in list(refusals):
+        invocation_id = refusal.context.get(running_invocation)
+        if invocation_id in still_running:
             continue
-        for name, module in list(sys.modules.items()):
-            short = name.removeprefix(f"{package}.")
-            file = short != name and not is_test_name(short) and getattr(module, "__file__", None)
-            if file:
-                yield Finding(
-                    f"This file was imported as {name!r}. Azure knows it only as {short!r}, and "
-                    "a mock under one name misses the other. Import it by the short name, which "
-                    "an [app] table in testconfig.toml makes possible.",
-                    file,
-                    1,
-                )
-                return
+        try:
+            refusals.remove(refusal)
+        except ValueError:  # Another thread has taken it.
+            continue
+        place = next((place for place in refusal.stack if is_apps_own(place[0], folder)), None)
+        is_apps = place or (invocation_id and invocation_id == running_invocation.get())
+        if is_apps and (error is None or not is_refusal(error)):
+            yield Finding(
+                f"fxhost refused a connection to {refusal.host}. The app caught the error, and so "
+                "went on as it would not in Azure. Replace the client with a fake, or add "
+                f'"{refusal.host}" to allow_hosts.',
+                *(place or (str(folder), 1)),
+            )
 
 
 @lru_cache(maxsize=64)

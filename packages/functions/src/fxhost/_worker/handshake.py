@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Protocol
 
 from fxhost import _rpc as rpc
@@ -10,7 +10,8 @@ from fxhost._app.app import App
 from fxhost._app.declarations import Dropped, FunctionFolder, checked
 from fxhost._app.functions import Binding, Function, Retry
 from fxhost._errors import AppLoadError
-from fxhost._worker.channel import PLACE, Finding, Reply
+from fxhost._guard import is_refusal
+from fxhost._worker.channel import FIND_MODULE, PLACE, Finding, Reply, findings_in
 
 __tracebackhide__ = True
 
@@ -42,7 +43,8 @@ def handshake(ask: Ask, app: App, folders: Folders) -> Index:
         if reply.error is None:
             return None
         account = app.settings.redact(results.pop().result if kind else str(reply.error))
-        error = AppLoadError(f"{what} would not load in Azure.\n{account}")
+        verdict = "did not load" if is_refusal(reply.error) else "would not load in Azure"
+        error = AppLoadError(f"{what} {verdict}.\n{account}")
         error.__cause__ = reply.error
         return error
 
@@ -67,9 +69,20 @@ def handshake(ask: Ask, app: App, folders: Folders) -> Index:
                 raise error  # The worker has gone, which is no fault of one function.
             unloaded[metadata.name] = error
 
-    found = {log.properties: None for result in results for log in result.logs}
+    found = {finding: None for result in results for finding in findings_in(result)}
     streams = "HttpUri" in started.worker_init_response.capabilities
-    return Index(tuple(functions), unloaded, streams, [Finding(*json.loads(f)) for f in found])
+    return Index(tuple(functions), unloaded, streams, list(found))
+
+
+def check_imports(ask: Ask, places: Mapping[str, str]) -> None:
+    """Raise `AppLoadError` unless a started worker finds each module, which that place imports."""
+    for name, place in places.items():
+        (reply,) = ask(_load_request(rpc.RpcFunctionMetadata(function_id=FIND_MODULE, name=name)))
+        if reply.error is not None:
+            raise AppLoadError(
+                f"{place}: Azure could not import {name!r}, which is not in the app's own folder "
+                f"({reply.error}). Move it into that folder, or install it as a package."
+            )
 
 
 def _load_request(metadata: rpc.RpcFunctionMetadata) -> rpc.StreamingMessage:

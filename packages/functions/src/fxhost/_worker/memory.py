@@ -1,19 +1,23 @@
 """The worker that runs the app in the test's own process, and takes messages in memory."""
 
+import os
+import sys
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from queue import Empty
 
 from fxhost import _rpc as rpc
 from fxhost._errors import AppLoadError, WorkerError
+from fxhost._guard import is_refusal
 from fxhost._isolation import mocks, names
-from fxhost._isolation.late_imports import check_late_imports
-from fxhost._isolation.modules import Modules, borrowed_modules, loaded_modules
+from fxhost._isolation.borrowed import LibraryRead, borrowed_names, library_reads
+from fxhost._isolation.modules import Modules, loaded_modules
 from fxhost._isolation.patches import Patches, patching_import
-from fxhost._isolation.stage import Scene
-from fxhost._worker.channel import LogSink, Reply, failed, timed_out
+from fxhost._isolation.stage import Scene, tests_environment
+from fxhost._worker import uplink
+from fxhost._worker.channel import Finding, LogSink, Reply, failed, timed_out
 from fxhost._worker.copies import AppCopy, shared_copy
 from fxhost._worker.handshake import Folders, Index
 from fxhost._worker.logs import LogRouter
@@ -22,7 +26,8 @@ from fxhost._worker.threads import Promise
 __tracebackhide__ = True
 
 _UNKNOWN = object()
-_self_contained: set[Path] = set()
+_library_reads: dict[Path, list[LibraryRead]] = {}
+"""For each app whose imports have been checked."""
 
 
 class MemoryWorker:
@@ -35,20 +40,24 @@ class MemoryWorker:
         *,
         fresh: bool | None,
         patches: Mapping[str, object],
-        start_elsewhere: Callable[[Folders], Index],
-        collected_under: Callable[[Modules], Mapping[str, str] | None],
+        imported_under: Callable[[Modules], list[Mapping[str, str]]],
     ) -> None:
-        """With `fresh=None` the shared copy is used if it was imported under the same settings."""
+        """With `fresh=None` the shared copy is used if it was imported under the same settings.
+
+        `imported_under` gives the environments in which tests imported some modules.
+        """
         self._scene, self._app = scene, scene.app
-        self._fresh, self._patches = fresh, patches
-        self._start_elsewhere, self._collected_under = start_elsewhere, collected_under
+        self._fresh, self._patches, self._imported_under = fresh, patches, imported_under
         self._logs = LogRouter(self._app.folder, lost)
         self._timeout = self._app.function_timeout
         self._running: dict[str, Promise[Reply]] = {}
         self._door, self._closed = threading.Lock(), False
+        self._mirror: mocks.Mirror | None = None
         self._undo = ExitStack()
 
     def start(self, folders: Folders) -> Index:
+        folder = self._app.folder
+        preloaded = () if folder in _library_reads else set(sys.modules)
         self._scene.add(self._logs.installed)
         shared = None if self._fresh else self._usable_shared_copy(folders)
         self._copy = copy = shared or AppCopy(self._app, private=True)
@@ -58,20 +67,28 @@ class MemoryWorker:
         patches = Patches()
         self._scene.add(patches.installed)
         with self._scene:
-            with patching_import(self._patches, self._app.folder, patches):
+            with patching_import(self._patches, folder, patches):
                 index = copy.load(self._app, folders)
-            self._check_imports(folders)
+            if folder not in _library_reads:
+                _library_reads[folder] = self._check_borrowed(folders, preloaded)
             self._logs.current_sink = copy.shell.current_sink
             self._undo.callback(self._rest)
         if copy.modules.hidden:
-            self._scene.add(mocks.Mirror(copy.modules.hidden).installed)
+            self._mirror = mocks.Mirror(copy.modules.hidden)
+            self._scene.add(self._mirror.installed)
+            self._scene.while_others_run = self._mirror.looking_away
         self._scene.add(lambda: names.following(copy.modules.hidden))
-        return index._replace(unloaded=index.unloaded | copy.proofs.get(folders, index).unloaded)
+        return index._replace(
+            unloaded=index.unloaded | copy.proofs.get(folders, {}),
+            findings=[*index.findings, *self._stale_settings()],
+        )
 
     def invoke(self, message: rpc.StreamingMessage, log: LogSink) -> Reply:
         invocation_id = message.invocation_request.invocation_id
         with self._scene:
             self._logs.lower_root_level()
+            if self._mirror:
+                self._mirror.catch_up()
             with self._door:
                 if self._closed:
                     raise WorkerError("This FunctionHost is closed.")
@@ -111,7 +128,23 @@ class MemoryWorker:
         if not self._patches:
             with suppress(AppLoadError), self._scene, shared.modules.installed():
                 shared.load(self._app, folders)
-        proof, patches = AppCopy(self._app, private=True), Patches()
+        proof = AppCopy(self._app, private=True)
+        try:
+            shared.proofs[folders] = self._cold_failures(proof, folders)
+        except AppLoadError as error:
+            if not is_refusal(error):  # Then the tests imported it under a mock of that client.
+                shared.indexes.pop(folders, None)
+                raise
+            shared.proofs[folders] = {}
+        # Tests imported the app at some time up to now. If a setting has changed, no host suits it.
+        now, earlier = tests_environment(), self._imported_under(imported)
+        for read in proof.reads:
+            is_known = all(read.value_in(then) == read.value_in(now) for then in earlier)
+            shared.reads.setdefault(read, read.value_in(now) if is_known else _UNKNOWN)
+
+    def _cold_failures(self, proof: AppCopy, folders: Folders) -> dict[str, AppLoadError]:
+        """Load a private copy. If it fails, a process decides: it may not bear a second import."""
+        patches = Patches()
         try:
             with (
                 self._scene,
@@ -120,38 +153,55 @@ class MemoryWorker:
                 patches.installed(),
                 patching_import(self._patches, self._app.folder, patches),
             ):
-                index = proof.load(self._app, folders)
+                unloaded = proof.load(self._app, folders).unloaded
         except AppLoadError as error:
+            if is_refusal(error):
+                raise
             try:
-                index = self._start_elsewhere(folders)
+                unloaded = self._trial_start(folders, {}).unloaded
             except AppLoadError:
-                shared.indexes.pop(folders, None)
                 raise error from error.__cause__
         else:
-            index = self._start_elsewhere(folders) if index.unloaded else index
-        shared.proofs[folders] = index
-        # Tests imported the app at some time between these two. If they differ, no host suits it.
-        last = self._scene.overlay.beneath
-        first = self._collected_under(imported) or last
-        for read in proof.reads:
-            is_known = read.value_in(first) == read.value_in(last)
-            shared.reads.setdefault(read, read.value_in(last) if is_known else _UNKNOWN)
+            unloaded = unloaded and self._trial_start(folders, {}).unloaded
+        return {name: error for name, error in unloaded.items() if not is_refusal(error)}
 
-    def _check_imports(self, folders: Folders) -> None:
-        """Refuse an app that loaded only thanks to what the test engine has put on `sys.path`."""
-        folder = self._app.folder
-        if folder in _self_contained:
-            return
-        check_late_imports(self._app)
-        if borrowed := borrowed_modules(folder):
-            try:
-                errors = list(self._start_elsewhere(folders).unloaded.values())
-            except AppLoadError as error:
-                errors = [error]
-            for failure in errors:
-                if any(f"No module named {name!r}" in str(failure) for name in borrowed):
-                    raise failure
-        _self_contained.add(folder)
+    def _check_borrowed(self, folders: Folders, preloaded: Container[str]) -> list[LibraryRead]:
+        """Refuse an app that loaded only thanks to what the test engine has put on `sys.path`.
+
+        What else it borrows is a library under development. Return the settings that those hold.
+        """
+        if not (borrowed := borrowed_names(self._app.folder)):
+            return []
+        try:
+            needed = {name: place for name, place in borrowed.items() if place}
+            errors = list(self._trial_start(folders, needed).unloaded.values())
+        except AppLoadError as error:
+            errors = [error]
+        for failure in errors:
+            if any(f"No module named {name!r}" in str(failure) for name in borrowed):
+                raise failure
+        reads, own = [], loaded_modules(self._app.folder)
+        for name, module in sys.modules.copy().items():
+            if name.partition(".")[0] in borrowed and name not in own:
+                by_tests, *_ = *self._imported_under({name: module}), tests_environment()
+                reads += library_reads(module, by_tests if name in preloaded else os.environ)
+        return reads
+
+    def _stale_settings(self) -> Iterator[Finding]:
+        for read in _library_reads[self._app.folder]:
+            if read.value != os.environ.get(read.name):
+                yield Finding(
+                    f"This library read {read.name!r} when it was imported, and keeps that value, "
+                    'though this host has another. Use worker="process", or patch the library.',
+                    read.file,
+                    read.line,
+                )
+
+    def _trial_start(self, folders: Folders, imports: Mapping[str, str]) -> Index:
+        from fxhost._worker.process import trial_start
+
+        with self._scene:
+            return trial_start(self._app, uplink.services, folders, imports)
 
     def _rest(self) -> None:
         if self._copy.hosts == 1 and self._copy.shell.has_lifespan:

@@ -6,7 +6,7 @@ import subprocess
 import sys
 import threading
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import closing, suppress
 from queue import Empty, SimpleQueue
 
 import grpc
@@ -14,9 +14,10 @@ import grpc
 from fxhost import _rpc as rpc
 from fxhost._app.app import App
 from fxhost._errors import FxhostError, RemoteError, WorkerError
+from fxhost._guard import unguarded
 from fxhost._ids import new_guid
 from fxhost._worker.channel import LogSink, Reply, failed, timed_out
-from fxhost._worker.handshake import Folders, Index, handshake
+from fxhost._worker.handshake import Folders, Index, check_imports, handshake
 from fxhost._worker.link import Listener, Messages
 from fxhost._worker.logs import from_rpc_log
 from fxhost._worker.threads import Promise, spawn
@@ -73,6 +74,16 @@ class ProcessWorker:
             process.close()
 
 
+def trial_start(
+    app: App, services: Mapping[str, Service], folders: Folders, imports: Mapping[str, str]
+) -> Index:
+    """Start the app where no test has been, see that it finds `imports`, and stop it."""
+    with closing(_Process(app, services, lambda record: None)) as process:
+        index = handshake(process.ask, app, folders)
+        check_imports(process.ask, imports)
+        return index
+
+
 class _Process:
     """One life of the worker."""
 
@@ -83,18 +94,19 @@ class _Process:
         self._outgoing: SimpleQueue[rpc.StreamingMessage | None] = SimpleQueue()
         self._awaited: dict[str, tuple[Promise[Reply], LogSink]] = {}
         self._listener = Listener(self._event_stream, services)
-        self._child = subprocess.Popen(
-            [sys.executable, "-P", "-m", "fxhost._startup.worker"],
-            cwd=app.folder,
-            env=app.environment,
-            stdin=subprocess.PIPE,
-        )
+        with unguarded():  # It has a guard of its own.
+            self._child = subprocess.Popen(
+                [sys.executable, "-P", "-m", "fxhost._startup.worker"],
+                cwd=app.folder,
+                env=app.environment,
+                stdin=subprocess.PIPE,
+            )
         spawn(lambda: self._end(f"ended with exit code {self._child.wait()}"))
         orders = {
             "id": new_guid(),
             "address": self._listener.address,
             "script": str(app.script),
-            "allow_hosts": app.allow_hosts,
+            "guard": (app.allow_hosts, app.web_hosts),
         }
         assert self._child.stdin
         self._lifeline = self._child.stdin

@@ -6,20 +6,23 @@ Both workers are this one class. They differ only in how messages reach it.
 import asyncio
 import json
 import os
+import sys
 import threading
-from collections.abc import Callable, Coroutine, Iterable
+from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from contextvars import Context, copy_context
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from fxhost import _rpc as rpc
 from fxhost._app.folder import is_apps_own
 from fxhost._errors import WorkerError, sendable
+from fxhost._guard import refusals
 from fxhost._isolation.stage import running_invocation
 from fxhost._worker import diagnosis, extensions, findings
-from fxhost._worker.channel import PLACE, Finding, LogSink, Reply
+from fxhost._worker.channel import FIND_MODULE, PLACE, LogSink, Reply, attach
 from fxhost._worker.loop import AppLoop, off_loop
 from fxhost._worker.runtime import DECORATORS, FOLDERS, Runtime, end_lifespan, is_asgi
 from fxhost._worker.streaming import serve_request
@@ -95,15 +98,18 @@ class Shell:
         self._loop.close()
 
     async def _ask(self, message: rpc.StreamingMessage) -> Reply:
+        if message.function_load_request.function_id == FIND_MODULE:
+            return _find_module(message.function_load_request.metadata.name)
         reply, error = await self._runtime.answer(message)
         kind = reply.WhichOneof("content")
+        result = getattr(reply, str(kind)).result
+        attach(result, findings.caught_refusals(error, self._folder, self._sinks))
         if error is not None:
-            account = diagnosis.explain_start(error, self._folder)
-            _record_failure(getattr(reply, str(kind)).result, error, account)
+            _record_failure(result, error, diagnosis.explain_start(error, self._folder))
         elif kind == "function_metadata_response":
             self._annotate(reply.function_metadata_response)
         elif kind == "function_load_response":
-            self._extend(message.function_load_request, reply.function_load_response.result)
+            self._extend(message.function_load_request, result)
         return Reply(reply, error)
 
     def _annotate(self, response: rpc.FunctionMetadataResponse) -> None:
@@ -112,9 +118,8 @@ class Shell:
             if not is_apps_own(place[0], self._folder):
                 place = str(self._script), 1  # A library declared it, as AsgiFunctionApp does.
             metadata.properties[PLACE] = json.dumps(place)
-        _report(response.result, findings.misnamed_modules(self._folder))
         for app in self.apps:
-            _report(response.result, findings.unregistered_blueprints(app, self._folder))
+            attach(response.result, findings.unregistered_blueprints(app, self._folder))
 
     def _extend(self, request: rpc.FunctionLoadRequest, result: rpc.StatusResult) -> None:
         if request.function_id in self._loaded:
@@ -122,12 +127,12 @@ class Shell:
         self._loaded.add(request.function_id)
         self._extensions.collect()
         if not extensions.RUN_IN_AZURE:
-            _report(result, self._extensions.findings())
+            attach(result, self._extensions.findings())
         elif self._extensions:
-            attach = partial(
+            wrap = partial(
                 self._extensions.attach, request.metadata.name, request.metadata.directory
             )
-            self._runtime.wrap_function(request.function_id, attach)
+            self._runtime.wrap_function(request.function_id, wrap)
 
     async def _invoke(
         self,
@@ -142,6 +147,9 @@ class Shell:
         self._sinks[invocation_id] = log
         reply, error = await (self._stream if streamed else self._runtime.answer)(message)
         del self._sinks[invocation_id]
+        if refusals:
+            caught = findings.caught_refusals(error, self._folder, self._sinks)
+            attach(reply.invocation_response.result, caught)
         if error is not None:
             if isinstance(error, SystemExit):
                 error = _exit_error(error)
@@ -190,9 +198,14 @@ def _run_without_loop(work: Coroutine[Any, Any, None]) -> None:
         raise AssertionError("the runtime awaited something on the way to a plain function")
 
 
-def _report(result: rpc.StatusResult, found: Iterable[Finding]) -> None:
-    for finding in found:
-        result.logs.add(level=rpc.RpcLog.Warning, properties=json.dumps(finding))
+def _find_module(name: str) -> Reply:
+    reply = rpc.StreamingMessage()
+    reply.function_load_response.result.status = rpc.StatusResult.Success
+    if name in sys.modules or find_spec(name):
+        return Reply(reply)
+    error = ModuleNotFoundError(f"No module named {name!r}")
+    _record_failure(reply.function_load_response.result, error)
+    return Reply(reply, error)
 
 
 def _exit_error(cause: SystemExit) -> WorkerError:

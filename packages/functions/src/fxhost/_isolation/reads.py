@@ -1,0 +1,73 @@
+"""Finding out which settings an app looks up while it is imported."""
+
+import os
+import sys
+import traceback
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from fxhost._app.folder import is_apps_own
+from fxhost._app.settings import variable_name
+from fxhost._isolation.environment import LAYER_ID, PYTEST_PHASE
+from fxhost_core.installed import is_installed
+
+__tracebackhide__ = True
+
+_NO_SETTINGS = frozenset({LAYER_ID, PYTEST_PHASE})
+
+
+class Read(NamedTuple):
+    """A variable that was looked up. With no name, the list of them all."""
+
+    name: str | None
+
+    def value_in(self, variables: Mapping[str, str]) -> object:
+        if self.name is None:
+            return variables.keys() - _NO_SETTINGS
+        return variables.get(variable_name(self.name))
+
+
+@contextmanager
+def recording_reads(reads: set[Read], folder: Path) -> Iterator[None]:
+    """Add to `reads` each variable, set or not, that the app's import or the worker looks up.
+
+    A library's own import does not count: it happens once, whichever copy of the app runs.
+    """
+    environ: Any = os.environ
+    plain = type(environ)
+    if plain is dict:  # A test has mocked `os.environ`, and any of it may be read.
+        reads.update(map(Read, (None, *environ.keys() - _NO_SETTINGS)))
+        yield
+        return
+
+    def __getitem__(environment: object, name: str) -> Any:
+        is_setting = isinstance(name, str) and name not in _NO_SETTINGS  # `subprocess` tries bytes.
+        if is_setting and (name.startswith("PYTHON_") or _is_importing(folder)):
+            reads.add(Read(name))
+        return plain.__getitem__(environment, name)
+
+    def __iter__(environment: object) -> Any:
+        if _is_importing(folder):
+            reads.add(Read(None))
+        return plain.__iter__(environment)
+
+    # Changing the class reaches code that holds `os.environ` itself, too.
+    methods = {"__getitem__": __getitem__, "__iter__": __iter__}
+    environ.__class__ = type(plain.__name__, (plain,), methods)
+    try:
+        yield
+    finally:
+        environ.__class__ = plain
+
+
+def _is_importing(folder: Path) -> bool:
+    """Whether the calling code runs for the import of one of the app's own modules."""
+    for frame, _ in traceback.walk_stack(sys._getframe()):
+        if frame.f_code.co_name == "<module>":
+            if is_apps_own(frame.f_code.co_filename, folder):
+                return True
+            if is_installed(frame.f_code.co_filename):
+                break
+    return False
