@@ -139,6 +139,8 @@ def test_a_message_that_cannot_be_poisoned_expires(start):
         ('timer_trigger("x", schedule="%SECRET%")', "'%SECRET%' is not a valid cron"),
         ('queue_trigger("x", queue_name="my_queue", connection="")', "not a valid queue name"),
         ('queue_trigger("x", queue_name="50%", connection="")', "without its pair"),
+        ('queue_trigger("x", "jobs", "AccountName=a")', "wants the name of the app setting"),
+        ('service_bus_queue_trigger("x", "Endpoint=sb://a", "jobs")', "is a connection string"),
         ('blob_trigger("x", path="{box}/a", connection="")', "must be spelled out"),
         ('blob_trigger("x", path="Inbox/{a}", connection="")', "not a valid container name"),
         ('blob_trigger("x", path="inbox/{a.b}", connection="")', "has a dot"),

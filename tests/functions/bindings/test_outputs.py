@@ -241,6 +241,7 @@ def test_table_output_inserts_unless_it_has_an_etag(host):
         ({"RowKey": "1", "ETag": "stale"}, "another ETag"),
         ({"n": 1}, "needs a RowKey"),
         ({"RowKey": "a/b"}, "not a valid RowKey"),
+        ({"RowKey": "4", "first name": "Ann"}, "not a valid property name"),
         ("text", "must be a JSON object"),
         (Code("dict(RowKey='3', text='a' * 32769)"), "over 64 KiB"),
     ]:
@@ -342,6 +343,18 @@ def test_an_output_shows_the_faults_of_its_path_only_when_it_is_set(host):
     with pytest.warns(AppWarning, match=r"uses \{data\}.*puts nothing there"):
         set_output("empty")
     assert list(host.blobs) == ["grid/.txt", "grid/a"]
+
+
+def test_a_connection_string_in_place_of_its_setting_fails_and_is_not_shown(start):
+    host = start("""
+        @app.timer_trigger("timer", schedule="0 0 0 * * *")
+        @app.queue_output("$return", queue_name="jobs", connection="AccountName=a;AccountKey=k3y")
+        def send(timer):
+            return "a"
+    """)
+    with pytest.raises(BindingError, match="is a connection string") as caught:
+        host.invoke("send")
+    assert "k3y" not in str(caught.value)
 
 
 def test_every_failing_output_is_reported(start):

@@ -6,7 +6,7 @@ from pathlib import PurePath
 import azure.functions as func
 import pytest
 
-from fxhost import FunctionHost, FxhostError
+from fxhost import AppWarning, FunctionHost, FxhostError
 from tests.functions.conftest import write_app
 
 APP = """
@@ -107,6 +107,14 @@ def test_the_wrong_kind_of_queue_names_the_right_one(host):
 def test_what_is_no_blobs_path_is_not_merely_absent(host, path):
     with pytest.raises((FxhostError, TypeError), match=r"container/name|valid container name"):
         assert path not in host.blobs
+
+
+def test_a_connection_that_nearly_names_a_setting_warns(start):
+    app = '@app.queue_trigger("m", queue_name="jobs", connection="{}")\ndef job(m): pass'
+    settings = {"StorageConn__accountName": "shop"}
+    start(app.format("StorageConn2"), settings=settings).close()
+    with pytest.warns(AppWarning, match="'StorgeConn', which is no setting.*Did you mean"):
+        start(app.format("StorgeConn"), settings=settings)
 
 
 def test_a_store_cannot_stand_for_its_contents(host):

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import socket
 from datetime import UTC, datetime, timedelta
 from urllib.parse import urlsplit
 
@@ -261,6 +262,15 @@ def test_a_signed_address_is_made_and_read(idle):
 class FailingCredential:
     def get_token(self, *scopes, **options):
         raise AssertionError("asked for a token")
+
+
+def test_a_client_with_another_kind_of_url_is_refused_without_a_token(idle):
+    idle(allow_hosts=[])
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        url = f"https://127.0.0.1:{listener.getsockname()[1]}/shop"
+        with pytest.raises(BlockedConnectionError) as caught:
+            ContainerClient(url, "box", FailingCredential()).exists()
+    assert "a URL of Azure's own form" in caught.value.__notes__[0]
 
 
 UNSUPPORTED = {

@@ -61,6 +61,7 @@ class Places:
             # A binding with a fault in its name leads nowhere, and says so when it is used.
             with suppress(BindingError):
                 if place := bound.type.place:
+                    self._check_connection(bound)
                     name = _root(place.store, place.name(bound))
                     self._connections.add(bound.connection)
                     accounts = self._bound[place.store].setdefault(name, {})
@@ -131,6 +132,22 @@ class Places:
                 f"No function receives from {path!r}. For a topic, write "
                 f"host.service_bus(topic, subscription). {suggest(path, self._receivers)}"
             )
+
+    def _check_connection(self, bound: Bound) -> None:
+        """One with no setting is allowed, as tests often have none, unless it looks like a slip."""
+        name = bound.connection
+        if name not in self._connections and self._accounts.setting(name) is None:
+            from difflib import get_close_matches
+
+            sections = (variable.partition("__")[0] for variable in self.app.environment)
+            settings = {section.lower(): section for section in sections}
+            close = get_close_matches(name.lower(), settings, 1, 0.85)
+            # AzureWebJobsStorage2 is a second account, not a misspelling of the first.
+            if close and not name.lower().startswith(close[0]):
+                bound.warn(
+                    f"has the connection {name!r}, which is no setting, so it would fail in Azure. "
+                    f"Did you mean {settings[close[0]]!r}?"
+                )
 
     def _is_known(self, store: StoreKind, name: str, account: Account) -> bool:
         if (store, name) in self.used or getattr(account, store).exists(name):

@@ -49,5 +49,7 @@ def _check(bound: Bound) -> None:
         # Inputs and outputs are resolved for each invocation, and show their faults only then.
         for name in filter(_TAKES_SETTINGS.fullmatch, binding.properties):
             bound.text(name)
+        if kind.place:
+            bound.accounts.of(bound.connection)
         if kind.check:
             kind.check(bound)

@@ -107,6 +107,11 @@ class Bound:
     def connection(self) -> str:
         """The name of the setting that holds its connection."""
         declared = self.text("connection") or self.text("connectionStringSetting")
+        if "=" in declared:
+            raise BindingError(
+                "Its connection is a connection string, where Azure wants the name of the app "
+                'setting that holds one, as in connection="AzureWebJobsStorage".'
+            )
         return declared or (self.type.place.connection if self.type.place else STORAGE)
 
     @property

@@ -67,6 +67,7 @@ _FEATURES = {
     "snapshot": "snapshots",
     "tags": "index tags",
     "tier": "access tiers",
+    "transaction": "submit_transaction",
 }
 # An option that would change the outcome must not be dropped in silence.
 _UNKNOWN_HEADER = re.compile(
@@ -110,7 +111,7 @@ def _operation(accounts: Accounts, request: Request) -> Operation:
     operation = OPERATIONS.get((service, resource, method, comp))
     if not operation or request.query.get("restype") == "account":
         what = f"{method} on the {service} service's {resource}" + (comp and f", comp={comp}")
-        raise Unsupported.of(f"{_FEATURES[comp]} ({what})" if comp in _FEATURES else what)
+        raise Unsupported.of(_FEATURES.get(comp or resource, what))
     for name in (*request.headers, *request.query):
         if _UNKNOWN_HEADER.match(name) or name in _UNKNOWN_QUERIES:
             raise Unsupported.of(f"the option {name}")

@@ -6,7 +6,8 @@ The real transport still runs and builds its own response, so all above it is th
 import copy
 import io
 import sys
-from collections.abc import AsyncIterable, Callable, Mapping
+from collections.abc import AsyncIterable, Callable, Iterator, Mapping
+from contextlib import contextmanager
 from http import HTTPStatus
 from types import FrameType, ModuleType, SimpleNamespace
 from typing import Any
@@ -14,7 +15,8 @@ from urllib.parse import parse_qsl, urlsplit
 from weakref import WeakKeyDictionary
 
 from fxhost._app.connections import UNSET, Target, connection_string, locate
-from fxhost._guard import NOWHERE
+from fxhost._guard import NOWHERE, BlockedConnectionError
+from fxhost._guard.scope import permits
 from fxhost._intercept import Hook
 from fxhost._sdk import settlement
 from fxhost._sdk.wire import METADATA, Reply, Request
@@ -27,24 +29,24 @@ written_at_import: WeakKeyDictionary[ModuleType, list[Request]] = WeakKeyDiction
 
 
 def send(original: Callable[..., Any], transport: Any, request: Any, **options: Any) -> Any:
-    if target := _claimed(request.url):
-        transport = _with_session(transport, _Session(target))
-    return original(transport, request, **options)
+    with _rerouted(transport, request, _Session) as chosen:
+        return original(chosen, request, **options)
 
 
-def send_async(original: Callable[..., Any], transport: Any, request: Any, **options: Any) -> Any:
-    if target := _claimed(request.url):
-        transport = _with_session(transport, _AsyncSession(target))
-    return original(transport, request, **options)
+async def send_async(
+    original: Callable[..., Any], transport: Any, request: Any, **options: Any
+) -> Any:
+    with _rerouted(transport, request, _AsyncSession) as chosen:
+        return await original(chosen, request, **options)
 
 
 def authorize(original: Callable[..., Any], policy: Any, request: Any) -> None:
-    if _needs_token(request.http_request.url):
+    if _needs_token(request.http_request):
         original(policy, request)
 
 
 async def authorize_async(original: Callable[..., Any], policy: Any, request: Any) -> None:
-    if _needs_token(request.http_request.url):
+    if _needs_token(request.http_request):
         await original(policy, request)
 
 
@@ -72,9 +74,16 @@ HOOKS: dict[str, dict[str, Hook]] = {
 }
 
 
-def _needs_token(url: str) -> bool:
-    is_part_of_batch = url.startswith("/") and _host_is_running()
-    return not (is_part_of_batch or _claimed(url))
+def _needs_token(request: Any) -> bool:
+    if request.url.startswith("/"):  # It is part of a batch.
+        return not _host_is_running()
+    is_blocked = _is_storage(request) and not permits(urlsplit(request.url).hostname or "")
+    return not (is_blocked or _claimed(request.url))
+
+
+def _is_storage(request: Any) -> bool:
+    agent = request.headers.get("User-Agent", "")
+    return "azsdk-python-storage" in agent or "azsdk-python-data-tables" in agent
 
 
 def _host_is_running() -> bool:
@@ -86,19 +95,28 @@ def _host_is_running() -> bool:
 
 def _claimed(url: str) -> Target | None:
     target = locate(url)
-    if target and target.host.endswith(NOWHERE):
+    if not target or target.host.endswith(NOWHERE):
         return target
-    return (
-        target if target and _host_is_running() and uplink.call("storage.claims", target) else None
-    )
+    return target if _host_is_running() and uplink.call("storage.claims", target) else None
 
 
-def _with_session(transport: Any, session: object) -> Any:
-    if getattr(transport, "_has_been_opened", False) and not transport.session:
-        return transport  # It was closed, and says so as it would in Azure.
-    transport = copy.copy(transport)
-    transport.session = session
-    return transport
+@contextmanager
+def _rerouted(transport: Any, request: Any, session: Callable[[Target], object]) -> Iterator[Any]:
+    """Give a transport that leads to the host, if the request is for one of its accounts."""
+    # One that was closed is left to say so, as it would in Azure.
+    is_closed = getattr(transport, "_has_been_opened", False) and not transport.session
+    if not is_closed and (target := _claimed(request.url)):
+        transport = copy.copy(transport)
+        transport.session = session(target)
+    try:
+        yield transport
+    except BlockedConnectionError as error:
+        if _is_storage(request):
+            error.add_note(
+                "To reach the embedded stores, a storage client needs a URL of Azure's own form, "
+                "such as https://myaccount.blob.core.windows.net."
+            )
+        raise
 
 
 class _Session:

@@ -105,7 +105,7 @@ class MemoryTables:
                 )
             kept = earlier.entity if earlier and mode == "merge" else {}
             merged = {**kept, **{name: v for name, v in entity.items() if v is not None}}
-            _check_size(merged)
+            _check_properties(merged)
             if not earlier:
                 insort(order, key)
             rows[key] = Row(merged, f"W/{new_etag()}", self._clock.now)
@@ -166,11 +166,18 @@ def _key(entity: Mapping[str, Any], name: str) -> str:
     return key
 
 
-def _check_size(entity: Mapping[str, Any]) -> None:
+def _check_properties(entity: Mapping[str, Any]) -> None:
     if len(entity) - 2 > MOST_PROPERTIES:
         raise StoreError(
             f"An entity holds at most {MOST_PROPERTIES} properties.", code="TooManyProperties"
         )
+    for name in entity:
+        if len(name) > 255 or not name.removesuffix("@odata.type").isidentifier():
+            raise StoreError(
+                f"{name[:100]!r} is not a valid property name. Use up to 255 letters, digits and "
+                "underscores, with no digit first.",
+                code="PropertyNameInvalid",
+            )
     sizes = {
         name: len(value.encode("utf-16-le") if isinstance(value, str) else value)
         for name, value in entity.items()
