@@ -16,7 +16,7 @@ def make(folder, engine):
 @pytest.mark.parametrize(
     ("engine", "option", "said"),
     [
-        ("pytest", "--help", "usage: python -m pytest"),
+        ("pytest", "--help", "positional arguments:"),
         ("pytest", "--version", f"pytest {pytest.__version__}"),
         ("pytest", "--markers", "@pytest.mark.parametrize"),
         ("pytest", "--fixtures", "per_module"),
@@ -54,12 +54,18 @@ def test_a_question_that_was_left_in_a_file_never_passes_a_run(tmp_path, engine,
     assert bench.fxhost("--testing-framework", engine, "--", typed).returncode in (5, 10)
 
 
-def test_a_question_that_the_engine_cannot_answer_fails(tmp_path):
-    bench = make(tmp_path, "pytest")
-    bench.write({"tests/test_broken.py": "import missing_module"})
-    done = bench.fxhost("--", "--collect-only")
+@pytest.mark.parametrize(
+    ("option", "files"),
+    [
+        ("--collect-only", {"tests/test_broken.py": "import missing_module"}),
+        ("--markers", {"conftest.py": "def pytest_configure(): import missing_module"}),
+    ],
+)
+def test_a_question_that_the_engine_cannot_answer_fails(tmp_path, option, files):
+    done = Bench(tmp_path, "pytest", files).fxhost("--", option)
     assert done.returncode == 10
     assert "missing_module" in done.stderr
+    assert "fxhost_" not in done.stderr
 
 
 @pytest.mark.parametrize(

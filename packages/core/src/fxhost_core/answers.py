@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from contextlib import redirect_stdout
 
 from fxhost_core.errors import EngineAnswer, EngineError
+from fxhost_core.failures import users_traceback
 
 
 def answer(engine: str, args: Sequence[str]) -> EngineAnswer | EngineError:
@@ -18,4 +19,6 @@ def answer(engine: str, args: Sequence[str]) -> EngineAnswer | EngineError:
         except SystemExit as end:
             if end.code:
                 return EngineError(f"{engine} exited with {end.code}.\n{printed.getvalue()}")
+        except Exception as error:
+            return EngineError(f"{engine} failed.\n{users_traceback(error, 'runpy')}")
     return EngineAnswer(printed.getvalue())

@@ -18,8 +18,8 @@ from fxhost_provider_pytest.nodes import NodeTree
 from fxhost_provider_pytest.startup import Startup
 
 RAN_NOTHING = (
-    "pytest ended without running or listing tests. Is an option such as --help or --collect-only "
-    "in engine_args, addopts or PYTEST_ADDOPTS?"
+    "pytest ended without running or listing tests, as it does for --help or --collect-only. "
+    "Look for such an option in its arguments, in addopts and in PYTEST_ADDOPTS."
 )
 
 
@@ -43,7 +43,7 @@ class Narrowing:
     def pytest_collection(self, session: pytest.Session) -> Generator[None, object, object]:
         def scan_scope(*args: Any) -> list[Any]:
             # A `pytest_ignore_collect` for each of a thousand files takes longer than a test.
-            named = {*map(str, session._initialpaths_with_parents)}
+            named = {*map(str, getattr(session, "_initialpaths_with_parents", ()))}
             return [it for it in scandir(*args) if it.path in self._scope or it.path in named]
 
         with pytest.MonkeyPatch.context() as patch:
