@@ -133,3 +133,26 @@ class Resident(Project):
         finally:
             os.environ.clear()
             os.environ.update(before)
+
+
+def one_test(body, imports="lib"):
+    return {"test_it.py": f"import os, sys, probe, {imports}\ndef test_it():\n    {body}\n"}
+
+
+NOTE_WARMTH = "probe.note('warm', lib.LOADED_IN != os.getpid())"
+
+
+def warmed(project, source="", body="pass"):
+    """Install `lib`, and run a test that imports it until the host keeps it loaded."""
+    project.install("lib", source)
+    project.write(one_test(f"{NOTE_WARMTH}; {body}"))
+    project.passes()
+    assert project.settled()["Preloaded"] != "0 modules", project.rows()
+
+
+def outcomes(project, *args, code=2):
+    project.fails("--report-ctrf", *args, code=code)
+    (report,) = (project.root / "TestResults").glob("*.json")
+    tests = json.loads(report.read_text())["results"]["tests"]
+    assert len(tests) == len({test["testId"] for test in tests})
+    return {test["name"]: test for test in tests}

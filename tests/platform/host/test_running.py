@@ -1,4 +1,4 @@
-"""Budgets, crashes, cancellation, workers, prompts, debugging and watching."""
+"""Budgets, crashes, cancellation, prompts, debugging and watching."""
 
 import json
 import os
@@ -10,15 +10,7 @@ import subprocess
 
 import pytest
 
-from tests.platform.host.resident import is_gone, until
-
-
-def outcomes(project, *args, code=2):
-    output = project.fails("--report-ctrf", *args, code=code)
-    (report,) = (project.root / "TestResults").glob("*.json")
-    tests = json.loads(report.read_text())["results"]["tests"]
-    assert len(tests) == len({test["testId"] for test in tests})
-    return {test["name"]: test for test in tests}, output
+from tests.platform.host.resident import is_gone, outcomes, until
 
 
 def read_until(stream, pattern):
@@ -52,7 +44,7 @@ def test_r2_a_hang_or_a_crash_is_blamed_on_its_test_and_the_rest_still_run(eithe
                 """
         }
     )
-    tests, _ = outcomes(either_way)
+    tests = outcomes(either_way)
     assert {name: test.get("rawStatus", test["status"]) for name, test in tests.items()} == {
         "test_before": "passed",
         "test_hangs": "timedOut",
@@ -68,19 +60,13 @@ def test_r2_a_hang_or_a_crash_is_blamed_on_its_test_and_the_rest_still_run(eithe
     assert "line 14 in test_segfaults" in tests["test_segfaults"]["trace"]
 
 
-def test_a_crash_under_an_id_that_changes_on_every_collection_ends_the_run(resident):
-    test = "@pytest.mark.parametrize('n', [uuid.uuid4().hex])\ndef test_exits(n): os._exit(1)"
-    resident.write({"test_it.py": f"import os, uuid, pytest\n{test}\ndef test_after(): pass"})
-    assert resident.fxhost().returncode in (2, 10)
-
-
 def test_a_test_that_cannot_be_interrupted_is_killed(resident):
     resident.configure(per_test_timeout="1s")
     body = "def test_stuck():\n  signal.signal(signal.SIGINT, signal.SIG_IGN)\n"
     body += "  ctypes.PyDLL(None).system(b'sleep 300')\ndef test_after(): pass"
-    resident.write({"test_it.py": f"import ctypes, signal\n{body}"})
-    tests, _ = outcomes(resident)
-    assert "line 4 in test_stuck" in tests["test_stuck"]["trace"]
+    resident.write({"é/test_it.py": f"import ctypes, signal\n{body}"})
+    tests = outcomes(resident)
+    assert 'é/test_it.py", line 4 in test_stuck' in tests["test_stuck"]["trace"]
     assert tests["test_after"]["status"] == "passed"
 
 
@@ -151,21 +137,6 @@ def test_a_run_ends_as_a_process_does_and_leaves_no_daemon(resident):
     assert is_gone(resident.noted("daemon"))
 
 
-def test_workers_keep_modules_together_and_carry_on_after_a_crash(resident):
-    test = "import os, probe\n"
-    test += "".join(f"def test_N{n}(): probe.note('N{n}', os.getpid())\n" for n in range(3))
-    resident.write({f"test_{name}.py": test.replace("N", name) for name in "ab"})
-    assert "succeeded: 6" in resident.passes("--workers", "2")
-    a, b = ({resident.noted(f"{name}{n}") for n in range(3)} for name in "ab")
-    assert len(a) == len(b) == 1
-    assert a != b
-
-    resident.write({"test_0.py": "import os\ndef test_exits(): os._exit(1)\ndef test_next(): pass"})
-    tests, _ = outcomes(resident, "--workers", "3")
-    assert [name for name, test in tests.items() if test["status"] != "passed"] == ["test_exits"]
-    assert "failed: 1" in resident.fails("--workers", "2", "--maximum-failed-tests", "1", code=13)
-
-
 @pytest.mark.parametrize(
     ("body", "args", "code"), [("breakpoint()", (), 0), ("1 / 0", ("--", "--pdb"), 2)]
 )
@@ -214,19 +185,24 @@ def test_r7_a_debug_run_waits_for_debugpy_without_a_budget(resident):
     assert "Not preloaded" not in resident.settled(), "the host tried to preload the debugger"
 
 
-def test_watch_reruns_on_save_with_failures_first(resident):
+def test_watch_reruns_on_save_with_failures_first(resident, tmp_path):
     test = """
         import app
 
         def test_a(): open("written by a test.txt", "w").close()
         def test_b(): assert app.VALUE == 2
         """
-    resident.write({"app.py": "VALUE = 1", "test_it.py": test})
+    resident.write({"app.py": "VALUE = 1", "test_it.py": test, "../editable é/lib.py": ""})
+    origin = {"url": (tmp_path / "editable é").as_uri(), "dir_info": {"editable": True}}
+    metadata = {"METADATA": "Name: lib", "direct_url.json": json.dumps(origin)}
+    resident.write({f"../site-packages/lib-1.dist-info/{k}": v for k, v in metadata.items()})
     runner = resident.start("--watch", "--output", "detailed")
     assert "failed test_b" in read_until(runner.stdout, r"(?s).*Watching")[0]
     resident.write({"app.py": "VALUE = 2"})
     rerun = read_until(runner.stdout, r"(?s).*Watching")[0]
     assert re.findall(r"passed (test_.)", rerun) == ["test_b", "test_a"]
+    resident.write({"../editable é/lib.py": "SAVED = True"})
+    read_until(runner.stdout, "Watching")
     runner.send_signal(signal.SIGINT)
     assert runner.wait() == 3
 

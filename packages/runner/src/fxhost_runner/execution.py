@@ -3,6 +3,7 @@
 import os
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from queue import SimpleQueue
@@ -59,42 +60,32 @@ def discover(
     from fxhost_runner.testhost.process import Child, describe_exit
 
     python, environment = _python(config), _environment()
-    child = Child.spawn(
-        python, config.root, environment, kept=config.test_host.fork and system.CAN_FORK
-    )
-    heard: SimpleQueue[Any] = SimpleQueue()
-    child.listen(heard.put)
+    reaped = config.test_host.fork and system.CAN_FORK
+    child = Child.spawn(python, config.root, environment, reaped=reaped)
     child.send(Job(RunRequest(config, selection), environment, listing=True))
-    kept: dict[type, Any] = {}
-    printed = ""
     budget = config.test_host.launch_timeout
-    with (cancellation or Cancellation())._passed_to(lambda force: child.kill()):
-        timer = threading.Timer(budget, child.kill)
-        timer.daemon = True
-        timer.start()
-        try:
-            while not isinstance(message := heard.get(), Exited):
-                kept.setdefault(type(message), message)
+    deadline, printed = time.monotonic() + budget, ""
+    outcome: Selected | Fault | None = None
+    try:
+        with (cancellation or Cancellation())._passed_to(lambda force: child.kill()):
+            while not isinstance(message := child.hear(deadline), Exited | None):
                 if isinstance(message, Output):
-                    printed = message.text
-                    sys.stderr.write(message.text)
-            overran = not timer.is_alive()
-        except BaseException:
+                    sys.stderr.write(printed := message.text)
+                elif isinstance(message, Selected | Fault) and not isinstance(outcome, Fault):
+                    outcome = message
+    finally:
+        if not child.is_gone:
             child.kill()
-            while not isinstance(heard.get(), Exited):
+            while not isinstance(child.hear(time.monotonic() + budget), Exited | None):
                 pass
-            raise
-        finally:
-            timer.cancel()
-    if fault := kept.get(Fault):
-        error = FxhostError(fault.message)
-        error.exit_code = fault.exit_code
+    if isinstance(outcome, Selected):
+        return outcome
+    if outcome:
+        error = FxhostError(outcome.message)
+        error.exit_code = outcome.exit_code
         raise error
-    if Selected in kept:
-        selected: Selected = kept[Selected]
-        return selected
     _check_installed(python, printed)
-    if overran:
+    if message is None:
         raise EngineError(f"Collecting tests took more than {budget:g}s (launch_timeout).")
     raise EngineError(
         f"The tests' process {describe_exit(message.status)} while it collected tests."

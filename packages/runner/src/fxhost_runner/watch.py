@@ -1,21 +1,26 @@
 """`--watch`: run the tests again whenever a file is saved."""
 
+import json
 import os
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from importlib.metadata import distributions
 from pathlib import Path
 from queue import Empty, SimpleQueue
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
 
 import watchfiles
 
 from fxhost_core.errors import ExitCode, FxhostError
+from fxhost_core.installed import PACKAGE_FOLDER_NAMES
 from fxhost_core.runs import RunRequest
 from fxhost_runner.summary import Summary
 
 _SOURCES = (".py", ".toml", ".ini", ".cfg")
 _SCRATCH = ("~", ".log", ".swp", ".tmp")
-_IGNORED_FOLDERS = ("TestResults", "__pycache__", "node_modules", "site-packages")
+_IGNORED_FOLDERS = {"TestResults", "__pycache__", "node_modules", *PACKAGE_FOLDER_NAMES}
 _LAG = 0.25
 """Seconds within which a change that a run made has been heard of."""
 _SETTLE_MS = 5
@@ -32,11 +37,19 @@ def watch(request: RunRequest, run_once: Callable[[RunRequest], Summary]) -> Exi
             saves.wait()
 
 
+def _editable_installs() -> Iterator[Path]:
+    for distribution in distributions():
+        origin = json.loads(distribution.read_text("direct_url.json") or "{}")
+        if origin.get("dir_info", {}).get("editable") and distribution.name != "fxhost":
+            yield Path(url2pathname(urlsplit(origin["url"]).path))
+
+
 class _Saves:
-    """The changes under a folder that call for another run."""
+    """The changes, in a project and its editable installs, that call for another run."""
 
     def __init__(self, root: Path) -> None:
         self._root = root
+        self._folders = [root, *filter(Path.is_dir, _editable_installs())]
         self._changes: SimpleQueue[tuple[str, float] | Exception] = SimpleQueue()
         self._stop, self._ready = threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._collect, daemon=True)
@@ -72,7 +85,7 @@ class _Saves:
     def _collect(self) -> None:
         try:
             for changes in watchfiles.watch(
-                self._root,
+                *self._folders,
                 watch_filter=self._is_wanted,
                 step=_SETTLE_MS,
                 debounce=100,
@@ -89,7 +102,8 @@ class _Saves:
         self._ready.set()
 
     def _is_wanted(self, change: watchfiles.Change, path: str) -> bool:
-        *folders, name = Path(os.path.relpath(path, self._root)).parts or (".",)
+        top = next(filter(Path(path).is_relative_to, self._folders), self._root)
+        *folders, name = Path(os.path.relpath(path, top)).parts or (".",)
         if any(folder.startswith(".") or folder in _IGNORED_FOLDERS for folder in folders):
             return False
         return name == ".env" or not (name.startswith((".", "#")) or name.endswith(_SCRATCH))

@@ -4,5 +4,5 @@ Import from the submodules. Only `client` and `server` import gRPC, which takes 
 test run does, so both sides start their children first.
 """
 
-PROTOCOL = 1
+PROTOCOL = 2
 """Both sides must speak the same. Raise it when a message changes its meaning."""

@@ -22,7 +22,7 @@ class LaunchError(FxhostError):
     exit_code = ExitCode.SESSION_FAILED
 
 
-class Charter(NamedTuple):
+class HostOptions(NamedTuple):
     """What a host is started for. It is the host's one argument, as JSON."""
 
     python: Sequence[str]
@@ -40,14 +40,14 @@ class Charter(NamedTuple):
 class Launch:
     """A host that this process has started. It stays for as long as we hold its standard input."""
 
-    def __init__(self, module: str, charter: Charter, environment: Mapping[str, str]) -> None:
-        self._python = charter.python[0]
+    def __init__(self, module: str, options: HostOptions, environment: Mapping[str, str]) -> None:
+        self._python = options.python[0]
         self._started = time.monotonic()
         self._printed: list[str] = []
         self._endpoint: Endpoint | None = None
         self._process = subprocess.Popen(
-            [*charter.python, "-m", module, json.dumps(charter._asdict())],
-            cwd=Path(charter.root).anchor,
+            [*options.python, "-m", module, json.dumps(options._asdict())],
+            cwd=Path(options.root).anchor,
             env=environment,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,

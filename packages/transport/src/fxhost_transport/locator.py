@@ -3,6 +3,7 @@
 import atexit
 import os
 import threading
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
@@ -43,6 +44,7 @@ def greeting(config: Config, python: Sequence[str], environment: Mapping[str, st
         "testing_framework": config.testing_framework,
         "[test_host] fork": str(config.test_host.fork),
         "the umask or a resource limit": system.limits(),
+        "the date": time.strftime("%Y-%m-%d"),  # Packages keep it, some of them from C.
     }
     return Greeting(PROTOCOL, origin, tuple(environment.items()))
 
@@ -123,9 +125,9 @@ def _launch(
     replaces: str | None,
     canceled: Callable[[], bool],
 ) -> tuple["Client | None", "Launch"]:
-    from fxhost_transport.launch import Charter, Launch
+    from fxhost_transport.launch import HostOptions, Launch
 
-    charter = Charter(
+    options = HostOptions(
         python,
         str(config.root),
         config.testing_framework,
@@ -134,7 +136,7 @@ def _launch(
         _is_resident(hello),
         replaces,
     )
-    launch = Launch(module, charter, dict(hello.environment))
+    launch = Launch(module, options, dict(hello.environment))
     try:
         __import__("fxhost_transport.client")  # While the host imports gRPC too.
         found = launch.endpoint(config.test_host.launch_timeout, canceled)

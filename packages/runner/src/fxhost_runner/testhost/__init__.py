@@ -1,5 +1,7 @@
 """The test host: the process that serves runs, and the children in which tests run.
 
-The modules here run in the host, which uses gRPC and therefore never forks. Those in `child` run
-in its children, which never import gRPC on its behalf.
+    host ─ supervisor, one for each run ─ worker ══ pipes ══ generation, in `child`
+       └── pool ══ pipes ══ warm parent, in `child` and `preloading` ─ forks ─┘
+
+The host uses gRPC and therefore never forks. Its children never import gRPC on its behalf.
 """

@@ -6,8 +6,8 @@ import os
 import sys
 import time
 
-from fxhost_runner.testhost.nursery import Nursery
-from fxhost_transport.launch import Charter
+from fxhost_runner.testhost.pool import Pool
+from fxhost_transport.launch import HostOptions
 
 
 def main() -> None:
@@ -15,11 +15,11 @@ def main() -> None:
     gc.set_threshold(100_000)  # A large run's tree would be searched again and again.
     fields = json.loads(sys.argv[1])
     # A newer runner may say more. It learns from our welcome whether we can work together.
-    charter = Charter._make(fields.get(name) for name in Charter._fields)
-    nursery = Nursery(charter)  # Its first child loads the engine while we load gRPC.
+    options = HostOptions._make(fields.get(name) for name in HostOptions._fields)
+    pool = Pool(options)  # Its first child loads the engine while we load gRPC.
     from fxhost_runner.testhost.host import Host
 
-    Host(charter, nursery, started).serve()
+    Host(options, pool, started).serve()
     os._exit(0)
 
 

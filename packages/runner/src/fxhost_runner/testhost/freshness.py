@@ -1,13 +1,13 @@
 """Telling whether what was once read from a file still stands."""
 
 import os
-import site
 import sys
 import time
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from functools import cache
 from typing import Any, NamedTuple
+
+from fxhost_core.installed import is_interpreters, package_folders
 
 _SECOND = 10**9
 _OWN = ("fxhost", "fxhost_core", "fxhost_runner", "fxhost_transport")
@@ -56,8 +56,8 @@ def sources_of(modules: Iterable[object]) -> set[str]:
 
 def interpreter_sources() -> set[str]:
     """Return what this process has imported, and what decides what a new one would import."""
-    paths = {sys.executable, os.path.join(sys.prefix, "pyvenv.cfg"), *_package_folders()}
-    for folder in _package_folders():
+    paths = {sys.executable, os.path.join(sys.prefix, "pyvenv.cfg"), *package_folders()}
+    for folder in package_folders():
         names = _entries(folder) or ()
         paths.update(os.path.join(folder, name) for name in names if name.endswith(".pth"))
     return paths | sources_of(list(sys.modules.values()))
@@ -70,11 +70,6 @@ def namespace_of(module: object) -> dict[str, Any]:
     except AttributeError:
         return {}
     return namespace if type(namespace) is dict else {}
-
-
-def is_installed(path: str) -> bool:
-    """Say whether a path is in the standard library or a package folder, so not the project's."""
-    return (path + os.sep).startswith(_installed_prefixes())
 
 
 def is_own(module: str) -> bool:
@@ -94,7 +89,7 @@ def distrust_stale_bytecode() -> None:
         if event == "open" and type(path := arguments[0]) is str and path.endswith(".pyc"):
             _check_bytecode(path)
 
-    _installed_prefixes()
+    is_interpreters("")  # It reads the disk when first asked, which a test may have mocked.
     sys.addaudithook(check)
 
 
@@ -119,7 +114,7 @@ def _check_bytecode(path: str, stat: Any = os.stat) -> None:  # A test may have 
         source = stat(os.path.join(folder, name.partition(".")[0] + ".py"))
     except OSError:
         return
-    if is_installed(folder):
+    if is_interpreters(folder):
         # Installers link and compile files in the same second, and nobody edits them meanwhile.
         suspect = compiled <= source.st_mtime_ns < compiled + _SECOND
     else:
@@ -129,7 +124,7 @@ def _check_bytecode(path: str, stat: Any = os.stat) -> None:  # A test may have 
         try:
             os.truncate(path, 0)
         except OSError:
-            if compiled // _SECOND == source.st_mtime_ns // _SECOND and not is_installed(folder):
+            if compiled // _SECOND == source.st_mtime_ns // _SECOND and not is_interpreters(folder):
                 raise  # Loaders take a cache that they cannot open for none.
 
 
@@ -146,17 +141,3 @@ def _entries(path: str) -> frozenset[str] | None:
         return frozenset(os.listdir(path)) - {"__pycache__"}
     except (OSError, ValueError):
         return None
-
-
-@cache
-def _package_folders() -> tuple[str, ...]:
-    named = (entry for entry in sys.path if entry.endswith(("site-packages", "dist-packages")))
-    # On Windows the first of these is the environment's root, which may be the project's too.
-    known = (folder for folder in site.getsitepackages() if folder != sys.prefix)
-    return (*named, *known)
-
-
-@cache
-def _installed_prefixes() -> tuple[str, ...]:
-    library = os.path.dirname(os.__file__), os.path.join(sys.base_prefix, "DLLs")
-    return tuple(folder + os.sep for folder in (*library, *_package_folders()))

@@ -12,10 +12,10 @@ from fxhost_core import __version__
 from fxhost_core.config import HostConfig
 from fxhost_runner.testhost import freshness
 from fxhost_runner.testhost.messages import SHELL_VARIABLES
-from fxhost_runner.testhost.nursery import Nursery
+from fxhost_runner.testhost.pool import Pool
 from fxhost_runner.testhost.supervisor import Supervisor
 from fxhost_transport import PROTOCOL, endpoint
-from fxhost_transport.launch import READY, Charter
+from fxhost_transport.launch import READY, HostOptions
 from fxhost_transport.records import Cancel, Greeting, Order, Progress, Reply, Welcome
 from fxhost_transport.server import Server
 
@@ -36,9 +36,9 @@ _INCIDENTAL_PREFIXES = (
 class Host:
     """Serves one project. Runs are independent of each other, so none has to wait its turn."""
 
-    def __init__(self, charter: Charter, nursery: Nursery, started: int) -> None:
-        self._charter, self._nursery = charter, nursery
-        self._root = Path(charter.root)
+    def __init__(self, options: HostOptions, pool: Pool, started: int) -> None:
+        self._options, self._pool = options, pool
+        self._root = Path(options.root)
         self._runs: dict[str, Supervisor] = {}
         self._served = 0
         self._budgets = HostConfig()
@@ -53,7 +53,7 @@ class Host:
         """Tell the launcher where we listen, and stay until there is no reason to."""
         here = self._server.endpoint
         try:
-            if self._charter.resident:
+            if self._options.resident:
                 endpoint.publish(self._root, here)
             print(f"{READY}{here}", flush=True)
             with open(os.devnull, "wb") as nothing:
@@ -66,7 +66,7 @@ class Host:
         finally:
             endpoint.withdraw(self._root, here)
             self._server.close()
-            self._nursery.close()
+            self._pool.close()
 
     def hello(self, greeting: Greeting) -> Welcome:
         if greeting.origin:  # Only a runner that means to run says how it would start a host.
@@ -76,36 +76,41 @@ class Host:
 
     def run(self, order: Order, on_end: Callable[[Callable[[], None]], bool]) -> Iterator[Progress]:
         self._budgets = order.request.config.test_host
-        supervisor = self._runs[order.run_id] = Supervisor(order, self._nursery)
+        supervisor = self._runs[order.run_id] = Supervisor(order, self._pool)
         self._served += 1
         progress = supervisor.progress()
+        has_next_run = self._options.resident or self._served > 1
 
-        def see_out() -> None:
+        def drain() -> None:
             try:
                 for _ in progress:
                     pass
             finally:
-                if self._charter.resident or self._served > 1:
-                    self._nursery.refill(self._budgets.launch_timeout)
+                if has_next_run:
+                    self._pool.refill(self._budgets.launch_timeout)
                 self._idle_since = time.monotonic()
                 del self._runs[order.run_id]
                 self._wake.set()
 
         try:
-            if not on_end(supervisor.desert):
-                supervisor.desert()
+            supervisor.start()
+            has_idle_core = order.request.workers < (os.cpu_count() or 1)
+            if has_next_run and has_idle_core and not self._pool.has_parent():
+                self._pool.refill(self._budgets.launch_timeout)  # So the next is never quite cold.
+            if not on_end(supervisor.lose_runner):
+                supervisor.lose_runner()
             yield Progress()
             for batch in progress:  # noqa: UP028 - Closing the stream must not close the run.
                 yield batch
         except GeneratorExit:
-            supervisor.desert()
-            threading.Thread(target=see_out, daemon=True).start()
+            supervisor.lose_runner()
+            threading.Thread(target=drain, daemon=True).start()
             raise
         except BaseException:
             supervisor.abort()
-            see_out()
+            drain()
             raise
-        see_out()
+        drain()
 
     def cancel(self, cancel: Cancel) -> None:
         if supervisor := self._runs.get(cancel.run_id):
@@ -139,28 +144,28 @@ class Host:
 
     def _staleness(self, greeting: Greeting) -> str | None:
         for name, value in greeting.origin.items():
-            if self._charter.origin.get(name) != value:
+            if self._options.origin.get(name) != value:
                 return f"{name} changed"
         # The first greeting is the launcher's. Our own environment has what Python added to it.
         theirs = dict(greeting.environment)
         ours = self._environment = self._environment or theirs
         for name in sorted({*ours, *theirs}.difference(SHELL_VARIABLES)):
             incidental = name in _INCIDENTAL or name.startswith(_INCIDENTAL_PREFIXES)
-            matters = not incidental or name in self._nursery.variables
+            matters = not incidental or name in self._pool.preloaded.variables
             if matters and ours.get(name) != theirs.get(name):
                 return f"the environment variable {name} changed"
-        changed = self._nursery.changed_paths() + freshness.changed_paths(self._stamps)
+        changed = self._pool.changed_paths() + freshness.changed_paths(self._stamps)
         return f"{max(changed, key=len)} changed" if changed else None
 
     def _describe(self) -> Iterator[tuple[str, str]]:
-        nursery = self._nursery
-        yield "State", "busy" if self._runs else "warming" if nursery.is_warming() else "idle"
+        pool = self._pool
+        yield "State", "busy" if self._runs else "warming" if pool.is_warming() else "idle"
         yield "Process", str(os.getpid())
         yield "Version", f"fxhost {__version__}, Python {platform.python_version()}"
         yield "Interpreter", sys.executable
         yield "Endpoint", self._server.endpoint.address
         yield "Runs", str(self._served)
-        yield "Preloaded", f"{nursery.preloaded} modules"
-        for module, reason in list(nursery.banned.items())[:20]:
+        yield "Preloaded", f"{pool.preloaded.modules} modules"
+        for module, reason in list(pool.excluded.items())[:20]:
             yield "Not preloaded", f"{module}: {reason}"
-        yield "Last replaced", self._charter.replaces or "never"
+        yield "Last replaced", self._options.replaces or "never"

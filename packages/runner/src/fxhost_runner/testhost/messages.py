@@ -6,7 +6,7 @@ from enum import Enum, auto
 from typing import IO, Any, NamedTuple
 
 from fxhost_core.config import Config
-from fxhost_core.runs import RunRequest, Shard
+from fxhost_core.runs import RunRequest
 
 MARKER = b"fxhost child speaks protocol "
 """Starts a child's first line. Anything before it was printed while Python started."""
@@ -14,58 +14,51 @@ MARKER = b"fxhost child speaks protocol "
 SHELL_VARIABLES = ("_", "OLDPWD", "SHLVL")
 """A shell's bookkeeping, which changes with every command and never makes an import stale."""
 
-Changes = tuple[tuple[str, str | None], ...]
+Variables = tuple[tuple[str, str | None], ...]
 """Environment variables that were set, or unset."""
 
 
-class Circumstances(NamedTuple):
+class ImportContext(NamedTuple):
     """How a run came to import a module."""
 
-    changes: Changes
+    variables: Variables
     within: tuple[str, ...] = ()
     """The modules whose own import was under way."""
 
 
-Lesson = dict[str, Circumstances]
-"""Installed modules that a run imported, in order."""
+Imports = dict[str, ImportContext]
+"""Installed modules that a run had to import, each after those that it needs."""
 
 
-class Prepare(NamedTuple):
-    """Load the provider. It is a child's first message."""
+class LoadEngine(NamedTuple):
+    """A child's first message, unless it only lists."""
 
     config: Config
 
 
-class Warm(NamedTuple):
-    """Preload modules, and answer `Warmed` or `Spoiled`."""
+class Preload(NamedTuple):
+    """Asks the warm parent to import modules. It answers `Preloaded` or `Rejected`."""
 
-    lesson: Lesson
-    banned: frozenset[str]
-    inner: frozenset[str]
+    imports: Imports
+    excluded: frozenset[str]
+    inside_cycles: frozenset[str]
     """Modules in an import cycle that the run entered elsewhere. They load with its entrance."""
 
 
-class Warmed(NamedTuple):
-    """What the preloaded modules depend on."""
+class Preloaded(NamedTuple):
+    """How many modules there are, and the files and variables that they depend on."""
 
     modules: int
     stamps: Mapping[str, Any]
     variables: frozenset[str]
 
 
-class Spoiled(NamedTuple):
-    """What to add to `Warm` for the next process. The sender is of no further use."""
+class Rejected(NamedTuple):
+    """What the next `Preload` must leave out. It needs a new process, as this one is tainted."""
 
-    unfit: dict[str, str]
-    """Why each of these modules must be banned."""
-    inner: frozenset[str]
-
-
-class Unfit(NamedTuple):
-    """A preloaded module would not act as a fresh import does. The sender is of no further use."""
-
-    module: str
-    reason: str
+    excluded: dict[str, str]
+    """By module, the reason."""
+    inside_cycles: frozenset[str]
 
 
 class Fork(NamedTuple):
@@ -79,10 +72,14 @@ class Job(NamedTuple):
     environment: Mapping[str, str]
     listing: bool = False
     interactive: bool = False
-    share: Shard = Shard(1, 1)
-    """Which worker this is."""
-    done: frozenset[str] = frozenset()
-    """Leaves that an earlier generation has dealt with."""
+    partial: bool = False
+    """Whether the host answers `Selected` with the set of uids to run. If not, all are run."""
+
+
+class Ready(NamedTuple):
+    """A generation takes nudges from now on. Its process id leads its process group."""
+
+    pid: int
 
 
 class Nudge(Enum):
@@ -96,16 +93,23 @@ class Nudge(Enum):
     """Print every thread's stack, and interrupt."""
 
 
-class Born(NamedTuple):
-    """A generation's process id, which leads its process group."""
+class Mismatch(NamedTuple):
+    """A generation gives up, as a preloaded module would not act as a fresh import does."""
 
-    pid: int
+    module: str
+    reason: str
+
+
+class Indivisible(NamedTuple):
+    """A generation gives up, as the suite must not be divided among workers."""
+
+    reason: str
 
 
 class Finished(NamedTuple):
     """A generation has reached its end, exit handlers included."""
 
-    lesson: Lesson
+    imports: Imports
 
 
 class Exited(NamedTuple):

@@ -106,10 +106,10 @@ if sys.platform == "linux":
         with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
             return os.fork()
 
-    def fork_under_keeper(commands: int, reports: IO[bytes], outputs: Iterable[int]) -> None:
+    def fork_under_reaper(commands: int, reports: IO[bytes], outputs: Iterable[int]) -> None:
         """Return in a new process, while this one stays behind to outlive it.
 
-        The keeper kills the generation when the host closes `commands` or dies, kills whatever it
+        The reaper kills the generation when the host closes `commands` or dies, kills whatever it
         has left running, daemons included, and reports how it ended.
         """
         if (pid := fork()) == 0:

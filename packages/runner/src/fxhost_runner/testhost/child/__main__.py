@@ -10,44 +10,43 @@ from fxhost_core.errors import FxhostError
 from fxhost_runner.testhost import freshness, system
 from fxhost_runner.testhost.child.generation import Engine, Generation
 from fxhost_runner.testhost.child.link import Link
-from fxhost_runner.testhost.child.shelf import Shelf
-from fxhost_runner.testhost.messages import Fork, Job, Prepare, Warm
+from fxhost_runner.testhost.messages import Fork, Job, LoadEngine, Preload
+from fxhost_runner.testhost.preloading.finder import PreloadedFinder
 
 
 def main() -> None:
     started = time.time_ns()
     freshness.distrust_stale_bytecode()
-    kept = sys.argv.pop() == "kept"
-    link, shelf = Link(), Shelf()
-    engine = Engine()
+    reaped = sys.argv.pop() == "reaped"
+    link, engine, finder = Link(), Engine(), PreloadedFinder()
     forked, preloader = False, None
     gc.disable()  # Next to nothing that is loaded here is garbage.
     while True:
         match link.receive():
-            case Prepare(config):
+            case LoadEngine(config):
                 with suppress(FxhostError):  # The job meets it again, and reports it.
                     engine.load(config)
-            case Warm() as warm:
-                from fxhost_runner.testhost.child.preloading import Preloader
+            case Preload() as wanted:
+                from fxhost_runner.testhost.preloading.preloader import Preloader
 
-                if kept:
-                    system.libc()  # Before ctypes can be put on the shelf.
-                preloader = preloader or Preloader(engine, shelf, started)
-                link.send(preloader.preload(warm))
+                if reaped:
+                    system.libc()  # Before ctypes can be preloaded, and so hidden.
+                preloader = preloader or Preloader(engine.provider, finder, started)
+                link.send(preloader.preload(wanted))
                 gc.freeze()  # Collections would otherwise copy every page into each fork.
             case Fork():
                 link.send(Fork())
                 if forked := system.fork_on_offered_pipes(link.commands):
                     link.close()
                     link = Link()
-                    link.fork_under_keeper()
+                    link.fork_under_reaper()
                     system.unshare_memory(link.commands.fileno())
             case Job() as job:
-                if kept and not forked:
-                    link.fork_under_keeper()
+                if reaped and not forked:
+                    link.fork_under_reaper()
                 gc.freeze()
                 gc.enable()
-                Generation(job, link, kept=kept).carry_out(engine, shelf)
+                Generation(job, link, reaped=reaped).carry_out(engine, finder)
             case _:
                 os._exit(0)
 

@@ -8,21 +8,22 @@ import sys
 import threading
 from collections.abc import Sequence
 from queue import SimpleQueue
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from fxhost_core.config import Config
 from fxhost_core.errors import ConfigError, FxhostError
 from fxhost_core.plugins import Plugins
 from fxhost_core.provider import Provider
 from fxhost_core.results import Result
-from fxhost_core.runs import AwaitingDebugger, Fault, Output, Shard, Started, Stopped
+from fxhost_core.runs import AwaitingDebugger, Fault, Output, Started, Stopped
 from fxhost_core.selection import select
 from fxhost_core.tree import Leaf, Tree
+from fxhost_runner.clipping import clip
 from fxhost_runner.exiting import wind_up
 from fxhost_runner.testhost import system
 from fxhost_runner.testhost.child.link import Link
-from fxhost_runner.testhost.child.shelf import Shelf
-from fxhost_runner.testhost.messages import Born, Finished, Job, Nudge, Unfit
+from fxhost_runner.testhost.messages import Finished, Indivisible, Job, Mismatch, Nudge, Ready
+from fxhost_runner.testhost.preloading.finder import PreloadedFinder
 from fxhost_transport.records import AwaitingInput
 
 LONGEST_TEXT = 1_000_000
@@ -44,21 +45,21 @@ class Engine:
 class Generation:
     """The `Run` that a provider reports to."""
 
-    def __init__(self, job: Job, link: Link, *, kept: bool) -> None:
+    def __init__(self, job: Job, link: Link, *, reaped: bool) -> None:
         self.stopping = False
         self.interactive = job.interactive
-        self._job, self._link, self._kept = job, link, kept
+        self._job, self._link, self._reaped = job, link, reaped
         self._failures = 0
         self._sending = self._interrupted = self._interrupt_is_due = False
-        self._lines: SimpleQueue[str] = SimpleQueue()
+        self._answers: SimpleQueue[object] = SimpleQueue()
 
-    def carry_out(self, engine: Engine, shelf: Shelf) -> NoReturn:
+    def carry_out(self, engine: Engine, finder: PreloadedFinder) -> NoReturn:
         request = self._job.request
         try:
             self._take_nudges()
             self._take_surroundings()
             engine.load(request.config)
-            shelf.open(self._abandon)
+            finder.serve(self._give_up)
             if request.debug_port is not None:
                 self._await_debugger(request.debug_port)
             suite = engine.plugins.prepare(request.config, request.selection)
@@ -75,22 +76,29 @@ class Generation:
                 self.fail(f"The {request.config.testing_framework} engine failed.\n{format_exc()}")
         self._interrupted = True
         wind_up()
-        self._send(Finished(shelf.lesson()))
+        self._send(Finished(finder.log.imports()))
         os._exit(0)
 
     def select(self, tree: Tree) -> Sequence[Leaf]:
-        selected = select(tree, self._job.request.selection)
-        self._send(selected)
-        first = set(self._job.request.first)
-        leaves = _share(selected.tree.leaves, self._job.share)
-        leaves = [leaf for leaf in leaves if leaf.uid not in self._job.done]
+        request = self._job.request
+        if tree.indivisible and request.workers > 1:
+            self._give_up(Indivisible(tree.indivisible))
+        selected = select(tree, request.selection)
+        leaves: Sequence[Leaf] = selected.tree.leaves
+        if self._job.partial:
+            mine = self.ask(selected) or ()
+            leaves = [leaf for leaf in leaves if leaf.uid in mine]
+        else:
+            self._send(selected)
+        first = set(request.first)
         return sorted(leaves, key=lambda leaf: leaf.uid not in first)
 
     def start(self, uid: str) -> None:
         self._send(Started(uid))
 
     def finish(self, result: Result) -> None:
-        self._send(Result._make(map(_clip, result)))
+        fields = (clip(it, LONGEST_TEXT) if type(it) is str else it for it in result)
+        self._send(Result._make(fields))
         self._failures += result.outcome.is_failure
         if self._failures == self._job.request.max_failures:
             self.stopping = True  # The host counts too, but its word would come a leaf late.
@@ -103,6 +111,10 @@ class Generation:
 
     def stop(self, reason: str) -> None:
         self._send(Stopped(reason))
+
+    def ask(self, question: object) -> Any:
+        self._send(question)
+        return self._link.receive() if self._reaped else self._answers.get()
 
     def _send(self, message: object) -> None:
         self._sending = True  # Half a message would garble all that follow it.
@@ -125,13 +137,13 @@ class Generation:
             sys.stdin = io.TextIOWrapper(io.BufferedReader(_Keyboard(self)), "utf-8")
 
     def _take_nudges(self) -> None:
-        if self._kept:
+        if self._reaped:
             signal.signal(signal.SIGINT, signal.default_int_handler)
             system.on_nudge(self._on_nudge, self._link.printed)
         else:
             signal.signal(signal.SIGINT, lambda *_: self._on_nudge(Nudge.INTERRUPT))
             threading.Thread(target=self._listen, name="fxhost", daemon=True).start()
-        self._send(Born(os.getpid()))
+        self._send(Ready(os.getpid()))
 
     def _on_nudge(self, how: Nudge) -> None:
         self.stopping = True
@@ -143,8 +155,8 @@ class Generation:
 
     def _listen(self) -> None:
         while (message := self._link.receive()) is not None:
-            if isinstance(message, str):
-                self._lines.put(message)
+            if not isinstance(message, Nudge):
+                self._answers.put(message)
                 continue
             self.stopping = True
             if message is Nudge.OVERRUN:
@@ -154,17 +166,13 @@ class Generation:
         system.kill_family(os.getpid())
         os._exit(1)
 
-    def _abandon(self, unfit: Unfit) -> NoReturn:
-        """Tear down, for the host to start again without preloaded modules."""
-        self._send(unfit)
+    def _give_up(self, why: Mismatch | Indivisible) -> NoReturn:
+        """Tear down, for the host to start again in another way."""
+        self._send(why)
         self.stopping = True
         if threading.current_thread() is threading.main_thread():
             self._interrupted = True
         raise KeyboardInterrupt
-
-    def read_line(self) -> str:
-        self._send(AwaitingInput())
-        return (self._link.receive() or "") if self._kept else self._lines.get()
 
     def _await_debugger(self, port: int) -> None:
         os.environ.setdefault("PYDEVD_DISABLE_FILE_VALIDATION", "1")
@@ -195,28 +203,7 @@ class _Keyboard(io.RawIOBase):
         return True
 
     def readinto(self, buffer: bytearray) -> int:  # type: ignore[override]
-        typed = self._typed or self._generation.read_line().encode()
+        typed = self._typed or (self._generation.ask(AwaitingInput()) or "").encode()
         size = min(len(typed), len(buffer))
         buffer[:size], self._typed = typed[:size], typed[size:]
         return size
-
-
-def _share(leaves: Sequence[Leaf], share: Shard) -> Sequence[Leaf]:
-    """Return one worker's leaves. Each deals out the files alike: the longest to the idlest."""
-    if share.total == 1:
-        return leaves
-    files: dict[str, list[str]] = {}
-    for leaf in leaves:
-        module = leaf.type.namespace if leaf.type else leaf.parent_uid or leaf.uid
-        files.setdefault(module, []).append(leaf.uid)
-    hands: list[set[str]] = [set() for _ in range(share.total)]
-    for module in sorted(files, key=lambda module: (-len(files[module]), module)):
-        min(hands, key=len).update(files[module])
-    return [leaf for leaf in leaves if leaf.uid in hands[share.number - 1]]
-
-
-def _clip(text: object) -> object:
-    if not isinstance(text, str) or len(text) <= LONGEST_TEXT:
-        return text
-    half = LONGEST_TEXT // 2
-    return f"{text[:half]}\n[{len(text) - 2 * half:,} characters left out]\n{text[-half:]}"

@@ -27,8 +27,8 @@ class Link:
         self._reports.write(b"%b%d\n" % (MARKER, PROTOCOL))
         self._reports.flush()
 
-    def fork_under_keeper(self) -> None:
-        system.fork_under_keeper(self.commands.fileno(), self._reports, (1, 2, self.printed))
+    def fork_under_reaper(self) -> None:
+        system.fork_under_reaper(self.commands.fileno(), self._reports, (1, 2, self.printed))
         self._pid = os.getpid()
 
     def receive(self) -> Any:
