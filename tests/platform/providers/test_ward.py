@@ -1,5 +1,7 @@
 """Existing ward suites run unchanged."""
 
+import os
+
 import pytest
 
 from fxhost_core.errors import EngineError
@@ -165,5 +167,7 @@ def test_cached_assertions_keep_their_detail_and_follow_an_edit(tmp_path):
     for _ in range(2):
         assert bench.run().results["test_a.py::t"].expected == "2"
     assert list(bench.root.glob("__pycache__/*-ward.pyc"))
-    bench.write({"test_a.py": source.format(30)})
-    assert bench.run().results["test_a.py::t"].expected == "30"
+    saved = (bench.root / "test_a.py").stat()
+    bench.write({"test_a.py": source.format(3)})  # Python takes it for the same file.
+    os.utime(bench.root / "test_a.py", ns=(saved.st_atime_ns, saved.st_mtime_ns))
+    assert "1 does not equal 3" in bench.fxhost().stdout
