@@ -50,6 +50,8 @@ class Blobs(Session):
         self.note(blob.upload_blob(text, overwrite=True, **condition))
 
     def do_download(self, key, text, n):
+        # For a range that starts just past the end, Azurite sends nothing where HTTP says 416.
+        n += 0 < n == self.client.get_blob_client(key).get_blob_properties().size
         download = self.client.download_blob(key, *([n, len(text) + 1] if n else []))
         return download.readall(), download.properties.metadata
 
