@@ -270,6 +270,12 @@ def test_the_client_queries_and_purges(host, client):
     assert [each.id for each in host.durable.orchestrations] == ["open"]
 
 
+def test_a_failure_that_was_purged_is_not_raised_later(host, client):
+    host.durable.start("raises")
+    assert client("purge_instance_history_by", NOW.isoformat(), ["Failed"]) == 1
+    assert host.drain() == []
+
+
 def test_the_client_signals_and_reads_an_entity(client):
     assert client("read_entity_state", ["Counter", "k"]) == [False, None]
     client("signal_entity", ["Counter", "k"], "add", 5)

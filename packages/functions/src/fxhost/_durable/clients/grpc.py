@@ -122,7 +122,8 @@ class _Service:
         if first or last:
             found = [i for i in found if i.finished and is_between(first, i.updated, last)]
         instances, key = page(found, request.lastInstanceKey.value, request.pageSize)
-        return {"instanceIds": [each.id for each in instances], "lastInstanceKey": boxed(key)}
+        ids = [self._requests.seen(each).id for each in instances]
+        return {"instanceIds": ids, "lastInstanceKey": boxed(key)}
 
     def StreamInstanceHistory(self, request: Any) -> Fields:
         instance = self._requests.read(request.instanceId)

@@ -121,7 +121,7 @@ class Requests:
         """Forget instances, and return how many. What an unfinished one began, goes on."""
         doomed, purged = list(instances), 0
         while doomed:
-            instance = doomed.pop()
+            instance = self.seen(doomed.pop())
             if self.engine.is_stored(instance):
                 del self.engine.instances[instance.id]
                 purged += 1
@@ -164,8 +164,8 @@ class Requests:
         instance = self.read(instance_id)
         if instance.polled == self._work.rounds and not (instance.finished or self._work.busy):
             run_app()
-            family = instance.family
-            if instance.polled == self._work.rounds and not any(each.waits for each in family):
+            listens = any(each.waits for each in instance.family)
+            if instance.polled == self._work.rounds and not listens:
                 self.wait(instance_id, POLL_INTERVAL.total_seconds())
         instance.polled = self._work.rounds
         return self.seen(instance)

@@ -159,7 +159,7 @@ class WorkQueue:
     def _watch(self, batch: deque[Work], size: int, over: threading.Event, patience: float) -> None:
         """Run the other work on this thread while a round stalls: it may be waiting for that."""
         left = size - 1
-        while not over.wait(patience):
+        while not over.wait(min(patience, threading.TIMEOUT_MAX)):
             with self.lock:
                 if len(batch) == left and not (over.is_set() or _is_debugging()):
                     self._overtake(over)

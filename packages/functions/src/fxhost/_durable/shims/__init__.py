@@ -1,5 +1,6 @@
 """Arming the stand-ins inside the Durable SDKs, and the names by which they reach the host."""
 
+import warnings
 from functools import partial
 from importlib import import_module
 from types import ModuleType, SimpleNamespace
@@ -34,7 +35,7 @@ def install() -> None:
 
 
 def _mute(module: ModuleType) -> None:
-    vars(module)["warnings"] = SimpleNamespace(warn=lambda *_, **__: None)
+    vars(module)["warnings"] = SimpleNamespace(**vars(warnings) | {"warn": lambda *_, **__: None})
 
 
 def _set_hooks(line: str, table: str, module: ModuleType) -> None:

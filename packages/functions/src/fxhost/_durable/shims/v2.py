@@ -7,6 +7,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
+from itertools import chain
 from types import SimpleNamespace
 from typing import Any
 
@@ -20,6 +21,7 @@ from fxhost._worker import uplink
 __tracebackhide__ = True
 
 _ERROR, _CHANGED = "_fxhost_error", "_fxhost_changed"
+"""Attributes that the hooks put on the SDK's context, for the `Note` at the end of a replay."""
 _DETAILS = {
     "taskScheduled": ("scheduleTask", "input"),
     "subOrchestrationInstanceCreated": ("createSubOrchestration", "input"),
@@ -95,13 +97,33 @@ def _set_failed(original: Hook, context: Any, error: object) -> object:
     return original(context, error)
 
 
-def _process_event(original: Hook, executor: object, context: Any, event: Any) -> object:
-    """The SDK compares a past command with the replayed one by kind and name alone."""
-    if (id_ := event.eventId) > 0 and (action := context._pending_actions.get(id_)):
-        kind, field = _DETAILS.get(past := event.WhichOneof("eventType"), (None, ""))
-        if kind and getattr(getattr(action, kind), field) != getattr(getattr(event, past), field):
-            vars(context).setdefault(_CHANGED, id_)
-    return original(executor, context, event)
+class _Past(list[Any]):
+    """A history that has its last commands compared with the replay's, as the SDK comes to them.
+
+    The SDK itself compares only kinds and names. A hook on every event would slow each replay.
+    """
+
+    def __iter__(self) -> Iterator[Any]:
+        cut = len(self)
+        while cut and self[cut - 1].eventId > 0:
+            cut -= 1
+        return chain(self[:cut], map(_compare, self[cut:]))
+
+
+def _compare(event: Any) -> Any:
+    context, kind = _replaying.get(None), event.WhichOneof("eventType")
+    with contextlib.suppress(AttributeError, KeyError):
+        action, field = _DETAILS[kind]
+        replayed = getattr(context._pending_actions[event.eventId], action)
+        if getattr(replayed, field) != getattr(getattr(event, kind), field):
+            vars(context).setdefault(_CHANGED, event.eventId)
+    return event
+
+
+def _execute(
+    original: Hook, executor: object, instance_id: str, old_events: Any, *rest: Any, **options: Any
+) -> object:
+    return original(executor, instance_id, _Past(old_events), *rest, **options)
 
 
 def _get_actions(original: Hook, context: Any) -> object:
@@ -137,6 +159,6 @@ REPLAY_HOOKS: dict[str, Hook] = {
     "_RuntimeOrchestrationContext.run": _run,
     "_RuntimeOrchestrationContext.set_failed": _set_failed,
     "_RuntimeOrchestrationContext.get_actions": _get_actions,
-    "_OrchestrationExecutor.process_event": _process_event,
+    "_OrchestrationExecutor.execute": _execute,
     "task.RetryableTask.compute_next_delay": _compute_next_delay,
 }
