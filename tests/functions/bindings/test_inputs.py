@@ -43,6 +43,17 @@ def read_cosmos(msg: func.QueueMessage, one: func.DocumentList, every: func.Docu
 def query_cosmos(msg: func.QueueMessage, docs: func.DocumentList):
     see(docs=docs and [dict(d) for d in docs])
 
+@app.route("prices/{cost}")
+@app.sql_input("rows", command_text='''SELECT {"a": {}}, {{b}}, 5% ''',
+               parameters="@c={cost},@d={day}", connection_string_setting="Sql")
+def query_with_parameters(req: func.HttpRequest, rows: func.SqlRowList):
+    return "found"
+
+@app.event_grid_trigger("event")
+@app.blob_input("text", path="{data.url}", connection="")
+def read_url(event, text: str):
+    see(text=text)
+
 @app.route("rows")
 @app.sql_input("rows", command_text="SELECT 1", connection_string_setting="Sql")
 def query_sql(req: func.HttpRequest, rows: func.SqlRowList):
@@ -138,6 +149,19 @@ def test_a_test_can_give_any_input(host):
     assert (
         seen(host.invoke("read_text", {"sku": "A"}, inputs={"text": b"given"}))["text"] == "given"
     )
+
+
+def test_an_input_that_the_test_gives_still_needs_its_expressions(host):
+    host.set_input("query_with_parameters", "rows", [])
+    assert host.http.get("/api/prices/1?day=2").text == "found"
+    with pytest.raises(BindingError, match=r"does not supply \{day\}"):
+        host.http.get("/api/prices/1")
+
+
+def test_a_blob_input_takes_the_url_of_an_event(host):
+    host.blobs["photos/a b.txt"] = "smile"
+    event = {"url": "https://any.blob.core.windows.net/photos/a%20b.txt"}
+    assert seen(host.invoke("read_url", event)) == {"text": "smile"}
 
 
 def test_a_misspelt_input_is_refused(host):

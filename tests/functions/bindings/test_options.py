@@ -173,6 +173,18 @@ def test_two_functions_in_one_consumer_group_are_rivals(start):
     assert names(host.drain()) == ["a"]
 
 
+def test_a_change_feed_of_all_versions_fails_by_name(start):
+    host = start("""
+        @app.generic_trigger("docs", type="cosmosDBTrigger", databaseName="db", containerName="c",
+                             changeFeedMode="AllVersionsAndDeletes")
+        def watch(docs): pass
+    """)
+    host.cosmos("db", "c").upsert({"id": "1"})
+    with pytest.raises(FxhostError, match="no change feed of all versions"):
+        host.drain()
+    assert host.invocations == []
+
+
 def test_a_hub_is_named_by_its_connection_and_read_in_batches(start):
     host = start(
         """

@@ -104,7 +104,7 @@ def unknown(body, copy: func.Out[str]):
 def test_sql_and_mysql_changes(host):
     changes = [
         {"id": 1},
-        events.SqlChange({"id": 2}, "delete"),
+        events.SqlChange({"id": 2}, "Delete"),
         {"Operation": 1, "Item": {"id": 3}},
     ]
     assert seen(host.invoke("sql", changes))["changes"] == [

@@ -70,6 +70,11 @@ def to_others(msg: func.QueueMessage, row: func.Out[func.SqlRow], out: func.Out[
     row.set(func.SqlRow({"n": 1}))
     out.set(value(msg))
 
+@when("out-unstored")
+@app.generic_output_binding("out", type="brandNew", source="{url}")
+def to_unstored(msg: func.QueueMessage, out: func.Out[str]):
+    out.set("a")
+
 @app.generic_trigger("body", type="brandNewTrigger")
 @app.blob_output("blob", path="sink/spread", connection="")
 @app.queue_output("out", queue_name="sink", connection="")
@@ -293,6 +298,12 @@ def test_an_output_with_no_store_is_captured(host):
     for value in ({"a": 1}, [1], 5, 1.5):
         run = send(host, "to_others", value)
         assert (run.outputs["out"].json(), run.outputs["row"].json()) == (value, [{"n": 1}])
+
+
+def test_an_output_with_no_store_still_needs_its_expressions(host):
+    assert host.invoke("to_unstored", {"url": "a"}).succeeded
+    with pytest.raises(BindingError, match=r"does not supply \{url\}"):
+        host.invoke("to_unstored", {"uri": "a"})
 
 
 def test_a_returned_object_is_spread_over_the_outputs(host):

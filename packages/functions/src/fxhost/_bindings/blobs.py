@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from urllib.parse import quote
 
+from fxhost._app.connections import locate
 from fxhost._errors import BindingError
 from fxhost._invoke.binding_type import Bound, PayloadError, Signal
 from fxhost._invoke.expressions import parse_pattern
@@ -12,8 +13,14 @@ from fxhost._stores.blobs import check_container, check_path, container_of, writ
 from fxhost.events import Blob
 
 
+def path_of(bound: Bound) -> str:
+    """Return `container/name`. Of a URL, as from `{data.url}`, Azure uses only that part."""
+    text = bound.text("path")
+    return target.path if "://" in text and (target := locate(text)) else text
+
+
 def container(bound: Bound) -> str:
-    return container_of(bound.text("path"))
+    return container_of(path_of(bound))
 
 
 def check(trigger: Bound) -> None:
@@ -70,7 +77,7 @@ def deliver(trigger: Bound, blob: Blob) -> Signal:
 
 
 def read(bound: Bound) -> str | bytes | None:
-    path = bound.text("path")
+    path = path_of(bound)
     check_path(path)
     blob = bound.account.blobs.get(path)
     if blob is None or bound.binding.data_type == "undefined":
@@ -81,7 +88,7 @@ def read(bound: Bound) -> str | bytes | None:
 
 def write(bound: Bound, output: Output) -> None:
     body = compact(output.value) if output.is_json else output.body
-    write_blob(bound.account.blobs, Blob(body, path=bound.text("path")))
+    write_blob(bound.account.blobs, Blob(body, path=path_of(bound)))
 
 
 def _example_path(trigger: Bound) -> str:

@@ -5,7 +5,7 @@ from uuid import UUID
 
 from fxhost import _rpc as rpc
 from fxhost._app.connections import UNSET, is_connection_string
-from fxhost._bindings import amqp
+from fxhost._bindings import amqp, blobs
 from fxhost._invoke.binding_type import Bound
 from fxhost._stores.service_bus import LOCK_DURATION
 from fxhost.events import Blob, EventHubEvent, ServiceBusMessage
@@ -14,7 +14,7 @@ _BINARY = "application/octet-stream"
 
 
 def blob(bound: Bound, event: Blob | None) -> rpc.ModelBindingData:
-    container, _, name = (event.path if event else bound.text("path")).partition("/")
+    container, _, name = (event.path if event else blobs.path_of(bound)).partition("/")
     setting = bound.settings.connection(bound.connection)
     is_set = is_connection_string(setting) if isinstance(setting, str) else bool(setting)
     content = {

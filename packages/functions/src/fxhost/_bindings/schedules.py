@@ -87,7 +87,10 @@ class Cron:
         unless the schedule runs in every hour.
         """
         local = after.astimezone(self.zone)
-        wall = local.replace(tzinfo=None)
+        wall = local.replace(tzinfo=None) + timedelta(seconds=1)
+        if self.zone is UTC:
+            first = next(self._wall_times(wall), None)
+            return first and first.replace(tzinfo=UTC)
         repeat = local.replace(fold=1).astimezone(UTC) - local.replace(fold=0).astimezone(UTC)
         if repeat and len(self.hours) == 24:
             passes = [self._first(wall - repeat * (1 - local.fold), 1, after)]

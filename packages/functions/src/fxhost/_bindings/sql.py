@@ -18,12 +18,12 @@ def wrap(payload: object = None) -> list[SqlChange]:
 def deliver(trigger: Bound, batches: list[SqlChange | list[SqlChange]]) -> Signal:
     changes = [c for batch in batches for c in (batch if isinstance(batch, list) else [batch])]
     for change in changes:
-        if change.operation not in _OPERATIONS:
+        if change.operation.lower() not in _OPERATIONS:
             raise PayloadError(f"{change.operation!r} is not one of {', '.join(_OPERATIONS)}.")
     is_mysql = trigger.binding.kind == "mysqltrigger"
     rows = [
-        {"Operation": 0 if is_mysql else _OPERATIONS.index(change.operation), "Item": change.item}
-        for change in changes
+        {"Operation": 0 if is_mysql else _OPERATIONS.index(c.operation.lower()), "Item": c.item}
+        for c in changes
     ]
     return Signal(compact(rows))
 

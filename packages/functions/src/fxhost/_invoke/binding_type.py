@@ -137,6 +137,13 @@ class Bound:
             for part in expressions.parse(text)
         )
 
+    def check_expressions(self) -> None:
+        """Fail as Azure would on any that has no value, though no store here needs its text."""
+        for value in self.binding.properties.values():
+            if self._data and isinstance(value, str) and "{" in value:
+                for token in expressions.plain_tokens(value):
+                    expressions.expand(token, self._data(), self.clock.now, self.function.name)
+
     def flag(self, name: str, default: bool = False) -> bool:
         return str(self.binding.get(name, default)).lower() == "true"
 

@@ -17,7 +17,6 @@ WEEKDAYS = ("Sunday", "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "S
 _STANDARD = {
     "": "yyyy-MM-ddTHH-mm-ssK",
     "d": "MM/dd/yyyy",
-    "G": "MM/dd/yyyy HH:mm:ss",
     "o": "yyyy-MM-ddTHH:mm:ss.fffffffK",
     "O": "yyyy-MM-ddTHH:mm:ss.fffffffK",
     "s": "yyyy-MM-ddTHH:mm:ss",
@@ -36,6 +35,10 @@ class JsonDate(str):
     def time(self) -> datetime:
         return as_utc(datetime.fromisoformat(self))
 
+    @property
+    def printed(self) -> str:
+        return f"{self[5:7]}/{self[8:10]}/{self[:4]} {self[11:19]}"
+
 
 def read_dates(value: Any) -> Any:
     """Return JSON data with its dates marked. They lose trailing zeros, and offsets become UTC."""
@@ -46,7 +49,8 @@ def read_dates(value: Any) -> Any:
     if isinstance(value, str) and (match := _ISO_DATE.fullmatch(value)):
         seconds, fraction, z, offset = match.groups("")
         with suppress(ValueError, OverflowError):
-            seconds = as_utc(datetime.fromisoformat(seconds + offset)).isoformat()[:19]
+            time = datetime.fromisoformat(seconds + offset)
+            seconds = as_utc(time).isoformat()[:19] if offset else seconds
             zone = "+00:00" if offset else z.upper()
             return JsonDate(seconds + fraction.rstrip("0").rstrip(".") + zone)
     return value

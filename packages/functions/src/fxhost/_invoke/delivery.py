@@ -10,7 +10,7 @@ from fxhost._invoke import traps
 from fxhost._invoke.binding_type import Bound, PayloadError, Signal
 from fxhost._invoke.dates import JsonDate, read_dates
 from fxhost._invoke.invocation import Delivery
-from fxhost._invoke.values import json_overlay, printed
+from fxhost._invoke.values import json_overlay
 from fxhost._stores.rules import StoreError
 
 __tracebackhide__ = True
@@ -88,9 +88,9 @@ def _lay_over(values: dict[str, object], layer: Mapping[str, object]) -> list[st
     changed = []
     for name, value in layer.items():
         name = spellings.setdefault(name.lower(), name)
-        if isinstance(date := read_dates(values.get(name)), JsonDate) and printed(date) == value:
-            continue  # Kafka's envelope repeats its timestamp, which Python gets as ISO 8601.
         if name in values and str(values[name]) != str(value):
+            if isinstance(date := read_dates(values[name]), JsonDate) and date.printed == value:
+                continue  # Kafka's envelope repeats its timestamp, which Python gets as ISO 8601.
             changed.append(name)
         values[name] = value
     return changed

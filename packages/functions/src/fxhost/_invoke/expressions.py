@@ -66,6 +66,12 @@ def parse(template: str) -> tuple[str | Token, ...]:
     return (*parts, "".join(text))
 
 
+def plain_tokens(text: str) -> list[Token]:
+    """Return each `{name}` in text that may have other braces too, as a prompt or JSON does."""
+    matches = filter(None, map(_EXPRESSION.fullmatch, _PIECE.findall(text)))
+    return [Token(tuple(match["path"].split(".")), "") for match in matches if not match["format"]]
+
+
 def expand(token: Token, data: Mapping[str, object], now: datetime, function: str) -> str | None:
     """Return the text for a token, or `None` for a value that Azure has no text for."""
     value = _lookup(data, token.path[0])

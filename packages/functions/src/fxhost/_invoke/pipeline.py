@@ -134,10 +134,11 @@ class Pipeline:
     def _read(self, bound: Bound, inputs: Mapping[str, object]) -> object:
         name = bound.binding.name
         key = bound.function.name, name
-        if name in inputs or key in self.inputs:
-            given = inputs[name] if name in inputs else self.inputs[key]
-            return None if given is None else bound.shape(given)
         try:
+            if name in inputs or key in self.inputs:
+                bound.check_expressions()
+                given = inputs[name] if name in inputs else self.inputs[key]
+                return None if given is None else bound.shape(given)
             if bound.is_deferred and bound.type.defer:
                 return rpc.TypedData(model_binding_data=bound.type.defer(bound, None))
             if not bound.type.read:
@@ -164,6 +165,8 @@ class Pipeline:
             bound = self.bind(function, binding, delivery.binding_data)
             if bound.type.write and (output := invocation.sent.get(binding.name)):
                 try:
+                    if not bound.type.place:
+                        bound.check_expressions()
                     bound.type.write(bound, output)
                 except _REFUSALS as error:
                     if invocation.error is None:

@@ -10,7 +10,7 @@ from fxhost import _rpc as rpc
 from fxhost._app.dotnet import parse_json
 from fxhost._errors import BindingError
 from fxhost._invoke.converters import FROM_MAPPING
-from fxhost._invoke.dates import JsonDate, format_date, read_dates
+from fxhost._invoke.dates import JsonDate, read_dates
 from fxhost._payload import Payload, brief
 
 
@@ -76,7 +76,7 @@ def printed(value: object) -> str:
     if isinstance(value, dict | list):
         return json.dumps(value, indent=2, ensure_ascii=False)
     if isinstance(value, JsonDate):
-        return format_date(value.time, "G")
+        return value.printed
     if isinstance(value, float) and value.is_integer() and abs(value) < 1e15:
         return str(int(value))
     return "" if value is None else str(value)

@@ -4,6 +4,7 @@ import json
 from collections import OrderedDict
 
 from fxhost._bindings import cosmos, event_hubs
+from fxhost._errors import BindingError
 from fxhost._triggers.listener import Listener, at_least_one
 from fxhost.events import CosmosChanges
 
@@ -65,6 +66,10 @@ class ChangeFeedListener(Listener):
 
     def step(self) -> int:
         count = min(self.backlog(), self._size)
-        if documents := [self._latest.popitem(last=False)[1] for _ in range(count)]:
+        documents = [self._latest.popitem(last=False)[1] for _ in range(count)]
+        if documents and self.trigger.text("changeFeedMode").lower().startswith("all"):
+            error = BindingError("fxhost keeps no change feed of all versions and deletes.")
+            self.failures.final(error, f"Give {self.name!r} its changes with host.invoke().")
+        elif documents:
             self.run_with_retries(CosmosChanges(documents))
         return count

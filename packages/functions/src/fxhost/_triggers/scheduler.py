@@ -1,7 +1,7 @@
 """Running all the work that is ready, and moving time to where there is more."""
 
 import threading
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from datetime import datetime
 from itertools import pairwise
@@ -81,7 +81,7 @@ class Scheduler:
             return list(self._invocations[first:])
 
     def _settle(self) -> None:
-        rounds: Counter[int] = Counter()
+        rounds: dict[int, int] = defaultdict(int)
         starts: list[int] = []
         allowance = MOST_REPEATS
         sources: list[Source] = [self.clock, *self.listeners, *self.sources]
