@@ -117,6 +117,22 @@ def test_a_connection_that_nearly_names_a_setting_warns(start):
         start(app.format("StorgeConn"), settings=settings)
 
 
+def test_an_asterisk_in_a_blob_path_warns(start):
+    with pytest.warns(AppWarning, match="matches only a real asterisk"):
+        start('@app.blob_trigger("b", path="inbox/*.csv", connection="")\ndef read(b): pass')
+
+
+def test_an_event_grid_url_in_place_of_its_setting_fails_the_output(start):
+    host = start("""
+        @app.timer_trigger("timer", schedule="0 0 0 * * *")
+        @app.event_grid_output("$return", "https://topic.invalid", topic_key_setting="Key")
+        def publish(timer):
+            return "[]"
+    """)
+    with pytest.raises(FxhostError, match="must name the app setting"):
+        host.invoke("publish")
+
+
 def test_a_store_cannot_stand_for_its_contents(host):
     with pytest.raises(TypeError, match=r"\.messages"):
         assert host.queue("visits")

@@ -27,6 +27,8 @@ def check(trigger: Bound) -> None:
     if "{" in container(trigger):
         raise BindingError("A trigger's container must be spelled out, with no {capture} in it.")
     check_container(container(trigger))
+    if "*" in trigger.text("path"):
+        trigger.warn("has a * in its path, which matches only a real asterisk. Write {name}.")
     for token in parse_pattern(trigger.text("path")).tokens:
         if len(token.path) > 1:
             raise BindingError(f"The capture {token} has a dot in its name. Write {{a}}.{{b}}.")

@@ -67,6 +67,8 @@ def cloud_document(trigger: Bound, event: CloudEvent) -> dict[str, Any]:
 
 def write(bound: Bound, output: Output) -> None:
     """Check the events. They go no further, for subscriptions are no part of an app."""
+    if "://" in str(bound.binding.get("topicEndpointUri")):
+        raise BindingError("Its topicEndpointUri must name the app setting that holds the URL.")
     warn_of_lost_values(bound, output)
     events = output.objects()
     needed = _CLOUD_SCHEMA if events and "specversion" in events[0] else _OWN_SCHEMA
