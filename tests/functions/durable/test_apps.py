@@ -105,6 +105,27 @@ def test_host_json_names_the_hub_the_version_and_what_may_be_replaced():
     with FunctionHost(APP, host_json=host_json, settings={"Hub": "Shop"}) as host:
         assert "taskHub=Shop&" in host.http.post("/api/start/approval?id=a").headers["Location"]
         assert host.durable.start("about", instance_id="a").result() == ["a", None, "3.0"]
+        assert host.durable.start("parent", ["about"]).result()[2] == (None if V2 else "3.0")
+
+
+@pytest.mark.parametrize(
+    ("options", "runs"),
+    [
+        ({}, ["2.9", "2.10"]),
+        ({"versionMatchStrategy": "Strict"}, ["2.10"]),
+        ({"versionMatchStrategy": "None"}, ["2.9", "2.10", "3.0"]),
+    ],
+)
+def test_host_json_says_which_versions_run(options, runs):
+    host_json = {"extensions": {"durableTask": {"defaultVersion": "2.10", **options}}}
+    with FunctionHost(APP, host_json=host_json) as host:
+        for version in ("2.9", "2.10", "3.0"):
+            about = host.durable.start("about", version=version)
+            if version in runs:
+                assert about.result()[2] == version
+            else:
+                with pytest.raises(OrchestrationFailedError, match="would not run its version"):
+                    about.result()
 
 
 def test_reports_hide_settings_and_name_a_disabled_activity():

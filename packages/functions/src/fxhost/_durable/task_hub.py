@@ -16,6 +16,7 @@ from fxhost._durable.clients.requests import Requests
 from fxhost._durable.codecs import Codec
 from fxhost._durable.engine.activities import Send
 from fxhost._durable.engine.orchestrations import Engine
+from fxhost._durable.engine.versions import Versions
 from fxhost._durable.errors import NotFound, OrchestrationLimitError
 from fxhost._durable.events import Kind, Status
 from fxhost._durable.instance import Instance
@@ -43,9 +44,18 @@ class TaskHub:
         self._links = Links(self._option("hubName", "TestHubName"), system_key)
         self._keeps_failures = False
         notes: dict[str, object] = {}
-        codec = _codec(functions, notes)
+        strategy = self._option("versionMatchStrategy", "CurrentOrOlder")
+        versions = Versions(self._option("defaultVersion"), strategy)
+        codec = _codec(functions, notes, versions.default)
         self._new_engine = partial(
-            Engine, functions, pipeline, scheduler.clock, codec, send_to_app, settings.redact
+            Engine,
+            functions,
+            pipeline,
+            scheduler.clock,
+            codec,
+            versions,
+            send_to_app,
+            settings.redact,
         )
         self.types = binding_types(self._links)
         self.uplink: dict[str, Callable[..., object]] = {
@@ -61,7 +71,7 @@ class TaskHub:
         self.engine = self._new_engine()
         self._work = self.engine.work
         replaces_any = self._option("overridableExistingInstanceStates").lower() == "anystate"
-        self._requests = Requests(self.engine, self._option("defaultVersion"), replaces_any)
+        self._requests = Requests(self.engine, replaces_any)
 
     def close(self) -> None:
         """Run nothing more, and pass on the failures that no test has seen."""
@@ -185,11 +195,11 @@ class TaskHub:
         return (self._settings.get(text[1:-1]) or default) if is_setting else text
 
 
-def _codec(functions: Sequence[Function], notes: dict[str, object]) -> Codec:
+def _codec(functions: Sequence[Function], notes: dict[str, object], default_version: str) -> Codec:
     if any(binding.get("durableRequiresGrpc") for f in functions for binding in f.bindings):
         from fxhost._durable.codecs.v2 import ProtobufCodec
 
         return ProtobufCodec(notes)
     from fxhost._durable.codecs.v1 import JsonCodec
 
-    return JsonCodec()
+    return JsonCodec(default_version)

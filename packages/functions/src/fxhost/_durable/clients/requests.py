@@ -50,11 +50,10 @@ class Requests:
     Its callers hold the lock of the engine's work queue.
     """
 
-    def __init__(self, engine: Engine, default_version: str, replaces_any: bool) -> None:
+    def __init__(self, engine: Engine, replaces_any: bool) -> None:
         self.engine = engine
         self._work = engine.work
         self._clock = engine.work.clock
-        self._default_version = default_version
         self._replaces_any = replaces_any
 
     def start(
@@ -76,7 +75,7 @@ class Requests:
         earlier = self.engine.instances.get(instance_id)
         if earlier and not earlier.finished and self._replaces_any:
             self.terminate(instance_id, None)
-        version = version or self._default_version
+        version = version or self.engine.versions.default
         start = Event(Kind.STARTED, self._clock.now, -1, name, data, due=due, version=version)
         instance = self.engine.begin(instance_id, start)
         instance.tags = dict(tags)

@@ -51,6 +51,9 @@ _BEHIND = (
 class JsonCodec(Codec):
     http_status = "statusCode"
 
+    def __init__(self, default_version: str) -> None:
+        self._default_version = default_version
+
     def write_replay(self, instance: Instance, new: Sequence[Event]) -> str:
         events = encode_past(instance, lambda event: _encode(event, played=True))
         envelope = {
@@ -71,7 +74,7 @@ class JsonCodec(Codec):
         if reply is None:
             return Decision(ending=Event(Kind.COMPLETED, now, failure=failure))
         try:
-            player = _play(list(chain.from_iterable(reply["actions"])), instance, new)
+            player = self._play(list(chain.from_iterable(reply["actions"])), instance, new)
         except NonDeterministic as error:
             raised = f" It then raised {failure}" if failure else ""
             message = f"Non-Deterministic workflow detected: {error}.{raised}"
@@ -138,16 +141,16 @@ class JsonCodec(Codec):
             return text  # It came through a webhook, which encodes once.
         return str(inner)
 
-
-def _play(actions: list[Any], instance: Instance, new: Sequence[Event]) -> Interpreter:
-    """Play the actions against the history, going on from the last replay where that is sound."""
-    player: Interpreter | None = instance.cache.get("player")
-    if player and player.leads_to(actions):
-        player.play(actions, new, new[0].time)
-    else:
-        player = instance.cache["player"] = Interpreter(instance.execution)
-        player.play(actions, chain(instance.history, new), new[0].time)
-    return player
+    def _play(self, actions: list[Any], instance: Instance, new: Sequence[Event]) -> Interpreter:
+        """Play the actions against the history, going on from the last replay if that is sound."""
+        player: Interpreter | None = instance.cache.get("player")
+        if player and player.leads_to(actions):
+            player.play(actions, new, new[0].time)
+        else:
+            player = Interpreter(instance.execution, self._default_version)
+            player.play(actions, chain(instance.history, new), new[0].time)
+        instance.cache["player"] = player
+        return player
 
 
 def _encode(event: Event, *, played: bool) -> str:

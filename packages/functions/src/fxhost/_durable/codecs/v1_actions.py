@@ -43,8 +43,9 @@ class NonDeterministic(Exception):
 class Interpreter:
     """Plays one reply's actions. Each starts when the one before it has finished."""
 
-    def __init__(self, execution: str) -> None:
+    def __init__(self, execution: str, default_version: str) -> None:
         self._execution = execution
+        self._default_version = default_version
         self._given: list[Action] = []
         self._actions: deque[Action] = deque()
         self._can_go_on = False
@@ -222,7 +223,7 @@ class Interpreter:
             case ActionType.CHILD | ActionType.CHILD_WITH_RETRY:
                 name, data = action["functionName"], json.dumps(action["input"])
                 child = str(action.get("instanceId") or f"{self._execution}:{id_}")
-                version = action.get("version") or ""
+                version = action.get("version") or self._default_version
                 return Event(Kind.CHILD, now, id_, name, data, child, version=version)
             case ActionType.CALL_ENTITY | ActionType.SIGNAL_ENTITY as which:
                 kind = Kind.CALL if which == ActionType.CALL_ENTITY else Kind.SIGNAL

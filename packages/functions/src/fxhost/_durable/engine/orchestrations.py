@@ -14,6 +14,7 @@ from fxhost._durable.engine import forecast
 from fxhost._durable.engine.activities import Activities, Send
 from fxhost._durable.engine.entities import Entities, Message
 from fxhost._durable.engine.functions import Functions, Role, conclude
+from fxhost._durable.engine.versions import Versions
 from fxhost._durable.engine.work import WorkQueue
 from fxhost._durable.errors import AlreadyExists, BadRequest, DurableError
 from fxhost._durable.events import ANSWERS, Event, Failure, Kind, Status
@@ -39,10 +40,12 @@ class Engine:
         pipeline: Pipeline,
         clock: Clock,
         codec: Codec,
+        versions: Versions,
         send_to_app: Send,
         redact: Callable[[str], str],
     ) -> None:
         self.codec = codec
+        self.versions = versions
         self.work = WorkQueue(clock)
         self.functions = Functions(functions, pipeline, self.work)
         self.activities = Activities(self.functions, codec, self.work, send_to_app)
@@ -180,6 +183,7 @@ class Engine:
 
     def _replay(self, instance: Instance, new: list[Event]) -> tuple[Invocation, Decision]:
         function = self.functions.find(Role.ORCHESTRATOR, instance.name)
+        self.versions.check(instance.start.version)
         run = self.functions.run(function, Delivery(self.codec.write_replay(instance, new)))
         decision = self.codec.read_replay(self._source(instance), run, instance, new)
         conclude(run, decision.failure)
