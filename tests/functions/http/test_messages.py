@@ -2,7 +2,7 @@
 
 import pytest
 
-from fxhost import AppWarning, BindingError, FunctionHost
+from fxhost import AppWarning, BindingError, FunctionHost, FxhostError
 from tests.functions.conftest import write_app
 
 APP = """
@@ -125,6 +125,35 @@ def test_a_client_sends_cookies_back(host):
     client = host.client()
     client.post("/api/custom", json=[["Set-Cookie", "a=1"], ["Set-Cookie", "b=2; Path=/"]])
     assert set(client.get("/api/echo").json()["headers"]["cookie"].split("; ")) == {"a=1", "b=2"}
+
+
+def test_a_secure_cookie_is_sent_back_as_a_browser_sends_it_to_localhost(host):
+    client = host.client()
+    response = client.post("/api/custom", json=[["Set-Cookie", "session=1; Path=/; Secure"]])
+    assert response.headers["set-cookie"].endswith("; secure")
+    assert client.get("/api/echo").json()["headers"]["cookie"] == "session=1"
+
+
+@pytest.mark.parametrize("length", ["0", "2", "one"])
+def test_a_content_length_that_is_not_the_bodys_fails_the_request(host, length):
+    headers = [["Content-Length", length]]
+    with pytest.raises(BindingError, match=f"says {length}, and the body has 1 bytes"):
+        host.http.post("/api/custom", json=headers)
+    assert host.http.request("HEAD", "/api/custom", json=headers).status_code == 200
+    assert host.http.post("/api/custom?status=304", json=headers).status_code == 304
+    assert host.http.post("/api/custom", json=[["Content-Length", "1"]]).content == b"\xff"
+
+
+def test_a_redirect_is_followed_only_within_the_app(host):
+    def redirect(location, **options):
+        headers = [["Location", location]]
+        client = host.client(follow_redirects=True, **options)
+        return client.post("/api/custom?status=303", json=headers)
+
+    assert redirect("https://localhost/api/echo").json()["method"] == "GET"
+    assert redirect("http://shop.test/api/echo", headers={"host": "shop.test"}).status_code == 200
+    with pytest.raises(FxhostError, match=r"redirects to login\.test"):
+        redirect("https://login.test/api/echo")
 
 
 def test_a_named_output_is_the_response_and_unset_it_is_204(host):

@@ -1,4 +1,5 @@
 import time
+from itertools import islice
 
 import httpx2
 import pytest
@@ -98,6 +99,14 @@ def test_a_failure_part_way_is_raised_or_breaks_the_response(host):
         host.http.get("/api/snap")
     with pytest.raises(httpx2.RemoteProtocolError):
         host.client(raise_errors=False).get("/api/snap")
+
+
+@pytest.mark.parametrize("chunks", [0, 1])
+def test_a_failure_after_the_test_stopped_reading_is_raised_by_the_host(host, chunks):
+    with host.http.stream("GET", "/api/snap") as response:
+        assert list(islice(response.iter_bytes(), chunks)) == [b"first"] * chunks
+    with pytest.raises((OSError, RemoteError), match=r"(?s)snapped.*stopped reading"):
+        host.reset()
 
 
 def test_a_body_that_azure_would_lose_to_the_response_fails_the_request(host):

@@ -47,7 +47,9 @@ class Admin:
                 return respond_json({"errors": self._errors[name]} if name in self._errors else {})
             case "POST", ["functions", name] if name in self._functions:
                 return self._run(self._functions[name], incoming)
-        return respond(404, why="The host has no such function, or no such endpoint.")
+        return respond(
+            404, why="Azure keeps /admin for the host, which has no such endpoint or function."
+        )
 
     def _run(self, function: Function, incoming: Incoming) -> httpx2.Response:
         usage = 'Send a JSON object such as {"input": "text"}.'

@@ -1,6 +1,7 @@
 """httpx clients whose transport is the gateway."""
 
 import logging
+import re
 from collections.abc import AsyncIterator, Callable, Iterator
 from email.message import Message
 from functools import partial
@@ -10,12 +11,16 @@ from typing import Any, TypeVar
 
 import httpx2
 
+from fxhost._errors import FxhostError
+
 __tracebackhide__ = True
 
 T = TypeVar("T")
 Handler = Callable[[httpx2.Request], httpx2.Response]
 
 BASE_URL = "http://localhost"
+
+_IGNORED_IN_COOKIES = re.compile(r";\s*(?:domain=|secure)(?=;|$)", re.IGNORECASE)
 
 
 def make_client(handle: Handler, key: str | None, options: dict[str, Any]) -> httpx2.Client:
@@ -46,12 +51,12 @@ def _options(key: str | None, options: dict[str, Any]) -> dict[str, Any]:
 
 
 class _BrowserJar(CookieJar):
-    """Ignores the empty `domain=` that Azure puts on cookies, as browsers do."""
+    """Does as browsers do: ignores Azure's empty `domain=`, and takes localhost to be secure."""
 
     def make_cookies(self, response: Any, request: Any) -> list[Cookie]:
         headers = Message()
         for cookie in response.info().get_all("set-cookie", ()):
-            headers["set-cookie"] = cookie.replace("; domain=;", ";")
+            headers["set-cookie"] = _IGNORED_IN_COOKIES.sub("", cookie)
         return list(super().make_cookies(SimpleNamespace(info=lambda: headers), request))  # type: ignore[arg-type]
 
 
@@ -79,9 +84,11 @@ class _Transport(httpx2.BaseTransport, httpx2.AsyncBaseTransport):
         self._handle = handle
 
     def handle_request(self, request: httpx2.Request) -> httpx2.Response:
+        _refuse_redirect_abroad(request)
         return self._handle(request)
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
+        _refuse_redirect_abroad(request)
         if not isinstance(request.stream, httpx2.SyncByteStream):
             body = _BlockingStream(request.stream)
             request = httpx2.Request(
@@ -91,6 +98,17 @@ class _Transport(httpx2.BaseTransport, httpx2.AsyncBaseTransport):
         if not isinstance(response.stream, httpx2.AsyncByteStream):
             response.stream = _AwaitableStream(response.stream)
         return response
+
+
+def _refuse_redirect_abroad(request: httpx2.Request) -> None:
+    named = request.headers.get("host", "").partition(":")[0]
+    # A redirect inherits the extensions of the request before it.
+    own = request.extensions.setdefault("fxhost.hosts", (request.url.host, named))
+    if request.url.host not in own:
+        raise FxhostError(
+            f"The app redirects to {request.url.host}, and this client reaches only the app. "
+            "Leave follow_redirects off, and look at the response's Location header."
+        )
 
 
 class _BlockingStream(httpx2.SyncByteStream):

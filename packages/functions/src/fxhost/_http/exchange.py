@@ -1,8 +1,10 @@
 """The host's side of HTTP streaming: both bodies pass through chunk by chunk."""
 
 import threading
+import time
 from collections.abc import Callable, Iterable, Iterator
-from queue import SimpleQueue
+from contextlib import suppress
+from queue import Empty, SimpleQueue
 from typing import Any
 from urllib.parse import unquote
 
@@ -16,13 +18,18 @@ from fxhost._worker.uplink import Service
 
 __tracebackhide__ = True
 
+KeepFailure = Callable[[BaseException, str], None]
+"""Takes a failure that no call of the test's can raise, and what to say of it."""
+
 _CHUNKS_AHEAD = 8
+_TIME_TO_NOTICE = 0.1
+"""The seconds for which a function may go on before it learns that its client has left."""
 
 
 class Exchange(httpx2.SyncByteStream):
     """One streamed request, and the body of its response."""
 
-    def __init__(self, incoming: Incoming, invocation_id: str) -> None:
+    def __init__(self, incoming: Incoming, invocation_id: str, keep: KeepFailure) -> None:
         raw_path, _, query = incoming.target.partition("?")
         headers = incoming.headers | {"x-ms-invocation-id": invocation_id}
         self._scope = {
@@ -41,7 +48,7 @@ class Exchange(httpx2.SyncByteStream):
         }
         assert isinstance(incoming.request.stream, Iterable)
         self._request_body = iter(incoming.request.stream)
-        self._report = incoming.report
+        self._report, self._keep = incoming.report, keep
         self._events: SimpleQueue[dict[str, Any] | Invocation | BaseException] = SimpleQueue()
         self._room = threading.Semaphore(_CHUNKS_AHEAD)
         self._disconnected = threading.Event()
@@ -67,9 +74,16 @@ class Exchange(httpx2.SyncByteStream):
             yield bytes(message.get("body", b""))
 
     def close(self) -> None:
-        self.hang_up()
-        while not self._outlived_host and self._next_message():
-            pass
+        """Let the function end. The garbage collector may be the caller, so nothing is raised."""
+        if self._outlived_host:
+            return
+        try:
+            self._run_on()
+            self.hang_up()
+            while self._next_message():
+                pass
+        except Exception as error:
+            self._keep(error, "The response failed after the test had stopped reading it.")
 
     def end_with_host(self) -> None:
         self._outlived_host = True
@@ -95,10 +109,19 @@ class Exchange(httpx2.SyncByteStream):
     def disconnect(self) -> None:
         self._disconnected.wait()
 
-    def _next_message(self, *, has_begun: bool = False) -> dict[str, Any] | None:
+    def _run_on(self) -> None:
+        """Discard a few chunks, so that a failure just ahead does not race with the hang-up."""
+        end = time.monotonic() + _TIME_TO_NOTICE
+        with suppress(Empty):
+            for _ in range(_CHUNKS_AHEAD):
+                self._next_message(timeout=max(end - time.monotonic(), 0))
+
+    def _next_message(
+        self, *, has_begun: bool = False, timeout: float | None = None
+    ) -> dict[str, Any] | None:
         if self._ended:
             return None
-        event = self._events.get()
+        event = self._events.get(timeout=timeout)
         if isinstance(event, dict):
             self._room.release()
             return event
@@ -114,7 +137,8 @@ class Exchange(httpx2.SyncByteStream):
 class Exchanges:
     """The streamed requests under way, which the worker names by their invocations' ids."""
 
-    def __init__(self) -> None:
+    def __init__(self, keep: KeepFailure) -> None:
+        self._keep = keep
         self._open: dict[str, Exchange] = {}
 
     def begin(
@@ -126,7 +150,7 @@ class Exchanges:
             finally:
                 del self._open[invocation_id]
 
-        exchange = self._open[invocation_id] = Exchange(incoming, invocation_id)
+        exchange = self._open[invocation_id] = Exchange(incoming, invocation_id, self._keep)
         return exchange.begin(run)
 
     def services(self) -> dict[str, Service]:

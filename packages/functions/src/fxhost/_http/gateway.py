@@ -48,7 +48,7 @@ class Gateway:
         self._custom_headers = app.settings.options("extensions.http.customHeaders")
         limit = app.settings.get("FUNCTIONS_REQUEST_BODY_SIZE_LIMIT") or ""
         self._largest_body = int(limit) if limit.isdecimal() else _LARGEST_BODY
-        exchanges = Exchanges() if streams else None
+        exchanges = Exchanges(services.scheduler.failures.final) if streams else None
         if exchanges:
             services.uplink.update(exchanges.services())
         self._trigger = HttpTrigger(services.pipeline, Throttle.of(app.settings), exchanges)

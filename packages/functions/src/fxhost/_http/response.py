@@ -94,6 +94,18 @@ def _checked(status: str, body: bytes, headers: list[tuple[str, str]]) -> httpx2
     return respond(int(status), body, headers)
 
 
+def check_length(response: httpx2.Response) -> None:
+    """Refuse a `Content-Length` that is not the body's, as Azure's web server does."""
+    stated = response.headers.get("content-length")
+    if stated is not None and response.status_code != 304:
+        assert isinstance(response.stream, httpx2.ByteStream)
+        if stated.strip() != str(actual := sum(map(len, response.stream))):
+            raise BindingError(
+                f"Response Content-Length mismatch: the header says {stated}, and the body has "
+                f"{actual} bytes. Count bytes, not characters, or leave the header out."
+            )
+
+
 def _cookie(cookie: rpc.RpcHttpCookie) -> str:
     parts = [f"{cookie.name}={quote(cookie.value, safe='')}"]
     if cookie.HasField("expires"):

@@ -10,7 +10,7 @@ from fxhost._app.functions import Function
 from fxhost._errors import BindingError, warn
 from fxhost._http.exchange import Exchanges
 from fxhost._http.request import Incoming
-from fxhost._http.response import respond, response_of
+from fxhost._http.response import check_length, respond, response_of
 from fxhost._http.throttle import Throttle
 from fxhost._ids import new_guid
 from fxhost._invoke.invocation import Delivery, Invocation
@@ -69,7 +69,10 @@ def _whole_body(function: Function, incoming: Incoming) -> bytes:
 def _answer(function: Function, invocation: Invocation, incoming: Incoming) -> httpx2.Response:
     if invocation.succeeded:
         try:
-            return response_of(function, invocation)
+            response = response_of(function, invocation)
+            if incoming.method != "HEAD":
+                check_length(response)
+            return response
         except BindingError as error:
             invocation.error = error
     incoming.report(invocation)
