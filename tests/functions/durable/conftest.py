@@ -32,7 +32,10 @@ def after(context, **delay):
 
 def pytest_itemcollected(item):
     """Any warning is an error, but for the apps' own use of what 2.x deprecates."""
-    own = (".* is deprecated; use:DeprecationWarning:function_app", ".* v1 programming model")
+    own = (
+        ".* is deprecated; use:DeprecationWarning:function_app|clients",
+        ".* v1 programming model",
+    )
     item.add_marker(pytest.mark.filterwarnings("error", *(f"ignore:{each}" for each in own)))
 
 
