@@ -28,6 +28,7 @@ NAMES = {
         *BOTH,
         "handle_event:_functions.add_indexed_function",
         "handle_event:index_function_app",
+        "handle_event:process_indexed_function",
         "handle_event:initialize_http_server",
         "handle_event:http_coordinator._context_references",
         "handle_event:HttpV2Registry._http_v2_enabled_checked",

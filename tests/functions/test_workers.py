@@ -6,10 +6,18 @@ import sys
 import threading
 import traceback
 
+import freezegun
 import psutil
 import pytest
 
-from fxhost import FunctionHost, FunctionTimeoutError, FxhostError, RemoteError, WorkerError
+from fxhost import (
+    AppWarning,
+    FunctionHost,
+    FunctionTimeoutError,
+    FxhostError,
+    RemoteError,
+    WorkerError,
+)
 from tests.functions.conftest import write_app
 
 APP = """
@@ -180,6 +188,26 @@ def test_debug_logs_need_their_setting(start):
     host = start(script, settings={"PYTHON_ENABLE_DEBUG_LOGGING": "1"})
     host.http.get("/api/f")
     assert [record.message for record in host.invocations[0].logs] == ["fine"]
+
+
+def test_an_app_that_removes_the_workers_log_handler_is_reported(start, worker, monkeypatch):
+    monkeypatch.setattr(logging.root, "handlers", [])
+    script = (
+        "logging.basicConfig(force=True)\n@app.route()\ndef f(req): return str(logging.info('hi'))"
+    )
+    with pytest.warns(AppWarning, match="Azure gets none of the app's logs"):
+        host = start(script, worker=worker)
+    host.http.get("/api/f")
+    assert [record.message for record in host.invocations[0].logs] == ["hi"]
+
+
+def test_the_apps_loop_keeps_time_while_a_test_freezes_it(start):
+    script = (
+        "import asyncio\n@app.route()\nasync def f(req): return await asyncio.sleep(0.01, 'ok')"
+    )
+    with freezegun.freeze_time("2024-01-01"):
+        host = start(script, host_json={"functionTimeout": "00:00:30"})
+        assert host.http.get("/api/f").text == "ok"
 
 
 def test_a_function_that_overruns_is_failed_and_the_host_goes_on(start, worker):

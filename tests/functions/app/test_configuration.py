@@ -114,7 +114,10 @@ def test_the_script_may_have_another_name(start, worker):
         ("local.settings.json", '{"Values": {"A": "top-secret', "line 1: unclosed string"),
         ("local.settings.json", '{"Values": {"A": "C:\\data"}}', "backslash"),
         ("local.settings.json", '{"Values": {"A": {"B": "top-secret"}}}', "A__Key"),
-        ("local.settings.json", '{"Values": []}'.replace("[]", "[1]"), "must be a JSON object"),
+        ("local.settings.json", '{"Values": [1]}', "must be a JSON object"),
+        pytest.param(
+            "local.settings.json", json.dumps({"Values": {"A": "a" * 2**17}}), "128 KB", id="long"
+        ),
         ("local.settings.json", '{"IsEncrypted": true}', "func settings decrypt"),
     ],
 )

@@ -48,6 +48,12 @@ FAULTS = {
         "function_app.py:4",
         "binding name 'my__timer' is invalid",
     ),
+    "streaming for some": (
+        "import azurefunctions.extensions.http.fastapi\n"
+        "@app.route()\ndef f(req: func.HttpRequest): ...",
+        "function_app.py:5",
+        "streaming on for the whole app",
+    ),
     "two apps": (f"other = func.FunctionApp()\n{HELLO}", "", "blueprints"),
 }
 

@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 
+import dotenv
 import grpc
 import pytest
 
@@ -62,6 +63,17 @@ def test_an_allowed_grpc_call_connects(listener):
         call = channel.unary_unary("/shop/Buy").future(b"")
         listener.socket.accept()[0].close()
         call.cancel()
+
+
+@pytest.mark.parametrize(("name", "suffix"), [(".env", ".invalid"), (".env.test", "")])
+def test_a_database_in_a_dotenv_file_leads_nowhere(tmp_path, monkeypatch, name, suffix):
+    (tmp_path / name).write_text("DB_HOST=db.example.com\nEMPTY")
+    monkeypatch.setenv("DB_HOST", "")
+    with guarding(LOOPBACK):
+        dotenv.load_dotenv(tmp_path / name, override=True)
+        values = dotenv.dotenv_values(tmp_path / name)
+    assert values == {"DB_HOST": os.environ["DB_HOST"], "EMPTY": None}
+    assert values["DB_HOST"] == f"db.example.com{suffix}"
 
 
 def test_pycurl_is_refused(listener):

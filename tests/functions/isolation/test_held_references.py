@@ -144,5 +144,5 @@ def test_a_mock_is_reported_when_the_app_runs_in_another_process(folder, held):
         with mock.patch.object(held.holder, "client"), pytest.warns(AppWarning) as caught:
             look(host, "calls", "calls")
     assert [str(warning.message).partition(" does not reach")[0] for warning in caught] == [
-        "The mock on function_app.holder.client"
+        "A mock on function_app.holder"
     ]

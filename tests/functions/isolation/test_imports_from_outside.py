@@ -72,6 +72,15 @@ def test_a_library_under_development_that_keeps_another_setting_is_reported(proj
     assert "common.py:2: AppWarning: This library read 'REGION'" in shown
 
 
+def test_a_fresh_copy_of_a_django_site_is_reported(start, monkeypatch):
+    monkeypatch.setitem(sys.modules, "django.conf", mock.sentinel.conf)
+    script = "os.environ['DJANGO_SETTINGS_MODULE'] = 'shop.settings'\n@app.route()\ndef f(req): ..."
+    with pytest.warns(AppWarning, match='Django keeps.*worker="process"') as caught:  # noqa: PT031
+        start(script, SHOP)
+        start(script, SHOP, fresh=True)
+    assert len(caught) == 1
+
+
 def test_a_stand_in_for_the_sdk_is_named(start, monkeypatch):
     monkeypatch.setitem(sys.modules, "azure.functions", mock.MagicMock())
     with pytest.raises(AppLoadError, match=r"stand-in in sys.modules\['azure.functions'\]"):

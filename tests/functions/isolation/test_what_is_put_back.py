@@ -313,6 +313,17 @@ def test_an_asgi_app_has_a_lifespan_for_each_host_and_takes_overrides(tmp_path):
     assert module.events == ["up", "down", "up", "down"]
 
 
+def test_a_lifespan_that_fails_at_its_end_fails_the_close(tmp_path, worker, capfd):
+    folder = write_app(tmp_path, LIFESPAN.replace('events.append("down")', "1 / 0"))
+    options = {"extensions": {"http": {"routePrefix": ""}}}
+    host = FunctionHost(folder, host_json=options, worker=worker).start()
+    host.http.get("/me")
+    with pytest.raises(ZeroDivisionError if worker == "memory" else WorkerError):
+        host.close()
+    assert worker == "memory" or "ZeroDivisionError" in capfd.readouterr().err
+    assert "AzureWebJobsScriptRoot" not in os.environ
+
+
 @pytest.mark.parametrize(("hosts", "fresh"), [(2000, False), (100, True)])
 def test_hosts_in_a_row_leave_nothing_behind(tmp_path, hosts, fresh):
     folder, process = named_app(tmp_path, "a"), psutil.Process()

@@ -4,7 +4,7 @@ import os
 from unittest import mock
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from fxhost import FunctionHost
@@ -79,29 +79,27 @@ def test_a_host_starts_under_a_mocked_environment(tmp_path):
         assert seen(host) == {"BOTH": "mocked"}
 
 
-CHANGE = st.tuples(
-    st.sampled_from(["setenv", "patch.dict"]),
-    st.sampled_from(NAMES),
-    st.sampled_from(["x", "y", None]),
-)
+CHANGE = st.tuples(st.sampled_from(NAMES), st.sampled_from(["x", "y", None]))
 
 
-@settings(max_examples=60)
-@given(st.lists(st.sampled_from(["a", "b", "undo"]) | CHANGE, max_size=12))
-def test_each_host_sees_its_settings_under_the_changes_in_force(host, steps):
+@pytest.mark.parametrize("style", ["setenv", "patch.dict"])
+@settings(max_examples=40)
+@example(steps=[("BOTH", "y"), "a", ("ONLY_A", "y"), "a", "undo", "undo", "a"])
+@given(steps=st.lists(st.sampled_from(["a", "b", "undo"]) | CHANGE, max_size=12))
+def test_each_host_sees_its_settings_under_the_changes_in_force(host, style, steps):
     changes, undos = [], []
     with host("a") as a, host("b") as b:
         hosts = {"a": a, "b": b}
-        for step in [*steps, *["undo", "a", "b"] * len(steps)]:
+        for step in [*steps, *["undo", "a", "b"] * (len(steps) // 2), *["undo"] * 12, "a", "b"]:
             if step in hosts:
                 expected = OWN[step] | dict(changes)
                 assert seen(hosts[step]) == {n: v for n, v in expected.items() if v}
             elif step == "undo" and undos:
                 changes.pop()
                 undos.pop()()
-            elif step != "undo" and is_a_change(*step[1:], dict(changes)):
-                changes.append(step[1:])
-                undos.append(change(*step))
+            elif step != "undo" and is_a_change(*step, dict(changes)):
+                changes.append(step)
+                undos.append(change(style, *step))
 
 
 def is_a_change(name, value, changes):

@@ -14,6 +14,14 @@ from fxhost._errors import AppLoadError
 from fxhost._guard import LOOPBACK, defuse, web_hosts
 from fxhost_core.config import AppConfig
 
+_LONGEST_VARIABLE = 128 * 1024  # With a longer one, Linux starts no process.
+_PLATFORM_DEFAULTS = {
+    "AZURE_FUNCTIONS_ENVIRONMENT": "Development",
+    "FUNCTIONS_WORKER_RUNTIME": "python",
+    "FUNCTIONS_WORKER_RUNTIME_VERSION": f"{sys.version_info.major}.{sys.version_info.minor}",
+    "WEBSITE_HOSTNAME": "localhost",
+}
+
 
 @dataclass(frozen=True)
 class App:
@@ -70,11 +78,10 @@ def read_app(
     chosen = {**defaults.settings, **(settings or {})}
     _check_variables("`settings` or [app.settings]", chosen)
     unset = {name: value for name, value in safe.items() if not inherited.get(variable_name(name))}
-    environment = _merge(
-        [_platform_defaults(), inherited, unset, _folder_variables(folder), chosen]
-    )
-    refused = {name: None for name, value in chosen.items() if value is None}
-    environment = _merge([environment, storage_settings(environment, storage), refused])
+    beneath = {**_PLATFORM_DEFAULTS, **inherited}
+    environment = _merge(beneath, unset, _folder_variables(folder), chosen)
+    removed = {name: None for name, value in chosen.items() if value is None}
+    environment = _merge(environment, storage_settings(environment, storage), removed)
 
     host_file = folder / "host.json"
     host_layers = [_read_host_json(host_file), host_json or {}]
@@ -92,25 +99,20 @@ def read_app(
     )
 
 
-def _merge(layers: Iterable[Mapping[str, object]]) -> dict[str, str]:
+def _merge(variables: Mapping[str, str], *layers: Mapping[str, object]) -> dict[str, str]:
     """Lay each layer over those before it. `None` removes a variable."""
-    merged = {variable_name(name): value for layer in layers for name, value in layer.items()}
-    return {name: str(value) for name, value in merged.items() if value is not None}
+    changes = {variable_name(name): value for layer in layers for name, value in layer.items()}
+    return {
+        name: str(value) for name, value in {**variables, **changes}.items() if value is not None
+    }
 
 
 def _check_variables(source: object, variables: Mapping[str, object]) -> None:
     for name, value in variables.items():
         if not name or "=" in name or "\0" in f"{name}{value}":
             raise AppLoadError(f"{source}: {name!r} cannot be an environment variable. Remove it.")
-
-
-def _platform_defaults() -> dict[str, str]:
-    return {
-        "AZURE_FUNCTIONS_ENVIRONMENT": "Development",
-        "FUNCTIONS_WORKER_RUNTIME": "python",
-        "FUNCTIONS_WORKER_RUNTIME_VERSION": f"{sys.version_info.major}.{sys.version_info.minor}",
-        "WEBSITE_HOSTNAME": "localhost",
-    }
+        if len(f"{name}={value}") > _LONGEST_VARIABLE:
+            raise AppLoadError(f"{source}: {name!r} is over 128 KB long. Keep it in a file.")
 
 
 def _folder_variables(folder: Path) -> dict[str, str]:

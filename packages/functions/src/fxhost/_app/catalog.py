@@ -1,5 +1,6 @@
 """Which of an app's functions a host serves, under its settings."""
 
+import os
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import lru_cache
@@ -13,7 +14,7 @@ from fxhost._errors import AppLoadError, InvalidFunction
 from fxhost_core.errors import suggest
 
 
-class AllowList:
+class FunctionFilter:
     """The functions that the `functions` option, or else `host.json`, asks for."""
 
     def __init__(self, app: App, asked: Iterable[str] | None) -> None:
@@ -28,9 +29,12 @@ class AllowList:
 
     def function_files(self) -> list[Path]:
         """Return the `function.json` files to read."""
-        files = sorted(self._folder.glob("*/function.json"))
-        self.check_names(file.parent.name for file in files)
-        return [file for file in files if file.parent.name in self]
+        files = {
+            name: self._folder.joinpath(name, "function.json") for name in os.listdir(self._folder)
+        }
+        names = sorted(name for name, file in files.items() if os.path.isfile(file))
+        self.check_names(names)
+        return [files[name] for name in names if name in self]
 
     def check_names(self, names: Iterable[str]) -> None:
         known = {name.lower(): name for name in names}

@@ -36,7 +36,8 @@ def locate_app(config: Config, path: str | os.PathLike[str] | None = None) -> Pa
         problem = "is a file; name its folder"
     else:
         problem = f"has no {DEFAULT_SCRIPT} or host.json" if folder.is_dir() else "does not exist"
-    found = _names(_apps_in(config.root), config.root)
+    apps_in.cache_clear()
+    found = _names(apps_in(config.root), config.root)
     hint = f"Apps in {config.root}: {found}." if found else f"There is none in {config.root}."
     raise AppLoadError(f"The app folder {folder} (from {source}) {problem}. {hint}")
 
@@ -68,19 +69,24 @@ def walk(folder: Path) -> Iterator[tuple[Path, list[str], list[str]]]:
         yield Path(parent), folders, files
 
 
-@lru_cache(maxsize=16)
 def _only_app(root: Path) -> Path:
     # An IDE may start the tests from their own folder, which lies inside the app's.
-    apps = _apps_in(root) or [folder for folder in root.parents if is_app(folder)][:1]
+    apps = apps_in(root) or [folder for folder in root.parents if is_app(folder)][:1]
     if len(apps) == 1:
         return apps[0].resolve()
-    fix = 'Name one with FunctionHost("folder"), or with `path` under [app] in testconfig.toml.'
+    fix = (
+        'Name one with FunctionHost("folder"), with @pytest.mark.fxhost(app="folder"), or with '
+        "`path` under [app] in testconfig.toml."
+    )
+    apps_in.cache_clear()  # A test may yet write the app.
     if apps:
         raise AppLoadError(f"{root} holds several function apps: {_names(apps, root)}. {fix}")
     raise AppLoadError(f"No {DEFAULT_SCRIPT} or host.json was found in or below {root}. {fix}")
 
 
-def _apps_in(root: Path) -> list[Path]:
+@lru_cache(maxsize=16)
+def apps_in(root: Path) -> list[Path]:
+    """Return the apps at or below a folder, as they were when it was first asked."""
     apps = []
     for folder, folders, files in walk(root):
         if any(mark in files for mark in _MARKS):

@@ -90,7 +90,9 @@ def _defuse(name: str, value: str, allow_hosts: tuple[str, ...]) -> str:
 
 def _in_urls(value: str) -> Iterator[Span]:
     """Find `postgresql://user:password@one:5432,two/shop`, and signed addresses of storage."""
-    for url in re.finditer(_URL, value) if ":" in value else ():
+    # The search for a login runs to the end of the value, from each address of a long list.
+    pattern = _URL if "@" in value else _URL.replace("<login>", "<login>(?!)")
+    for url in re.finditer(pattern, value):
         scheme = url["scheme"].lower()
         if scheme in ("http", "https"):
             wanted = ".core." in url["hosts"] and "sig=" in value

@@ -15,7 +15,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from fxhost._guard import outsiders, scope
-from fxhost._guard.allow_list import allow_list, as_address, canonical
+from fxhost._guard.allow_list import as_address, canonical
 from fxhost._guard.scope import BlockedConnectionError, judge
 from fxhost._intercept import Hook, intercept, set_hook, when_imported
 
@@ -31,7 +31,7 @@ def guarding(allow_hosts: Sequence[str], web_hosts: Sequence[str] = ()) -> Itera
     Threads and tasks that begin meanwhile stay under this guard when it ends. Those of `web_hosts`
     that are not allowed are kept from subprocesses.
     """
-    guard = scope.Guard(next(_numbers), allow_list(tuple(allow_hosts)), tuple(web_hosts))
+    guard = scope.Guard(next(_numbers), tuple(allow_hosts), tuple(web_hosts))
     _set_hooks()
     if socket.socket.connect is _socket.socket.connect:  # pytest-socket puts the original back.
         set_hook("socket.connect", _connect, socket)

@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 
 from fxhost._guard import scope
 from fxhost._guard.allow_list import NOWHERE, canonical
+from fxhost._guard.connection_strings import defuse
 from fxhost._intercept import Hook
 
 __tracebackhide__ = True
@@ -52,16 +53,25 @@ def _system(original: Callable[..., Any], command: object) -> Any:
 
 
 def _execute_child(original: Callable[..., Any], popen: object, command: object, *rest: Any) -> Any:
-    def defuse(found: re.Match[str]) -> str:
+    def misdirect(found: re.Match[str]) -> str:
         return found[0] + NOWHERE if _is_barred(found[1]) else found[0]
 
     _judge_command(command)
     *before, given = rest[:6]
     variables = os.environ if given is None else given
     texts = {name: value for name, value in variables.items() if isinstance(value, str)}
-    safe = {name: _WEB_HOST.sub(defuse, value) for name, value in texts.items()}
+    safe = {name: _WEB_HOST.sub(misdirect, value) for name, value in texts.items()}
     environment = given if safe == texts else {**variables, **safe}
     return original(popen, command, *before, environment, *rest[6:])
+
+
+def _read_dotenv(original: Callable[..., Any], file: Any) -> Any:
+    """A `.env` holds what `local.settings.json` does, unless its name says that it is for tests."""
+    values = original(file)
+    if "test" not in os.path.basename(file.dotenv_path or "test"):
+        for guard in scope.current():
+            values = values | defuse({n: v for n, v in values.items() if v}, guard.allow_hosts)
+    return values
 
 
 class _RefusedCall:
@@ -92,6 +102,7 @@ def _open_channel(
 HOOKS: dict[str, dict[str, Hook]] = {
     "os": {"system": _system},
     "subprocess": {"Popen._execute_child": _execute_child},
+    "dotenv.main": {"DotEnv.dict": _read_dotenv},
     "grpc._channel": {"Channel.__init__": _open_channel},
     "grpc.aio._channel": {"Channel.__init__": _open_channel},
 }

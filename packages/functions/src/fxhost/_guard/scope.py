@@ -10,7 +10,7 @@ from contextvars import Context, ContextVar, copy_context
 from typing import NamedTuple, NoReturn
 
 from fxhost._errors import FxhostError
-from fxhost._guard.allow_list import NOWHERE, AllowList, canonical
+from fxhost._guard.allow_list import NOWHERE, allow_list, canonical
 
 __tracebackhide__ = True
 
@@ -21,7 +21,7 @@ _REFUSED = "fxhost refused a connection to"
 class Guard(NamedTuple):
     number: int
     """A guard that was entered later has a higher one."""
-    allowed: AllowList
+    allow_hosts: tuple[str, ...]
     web_hosts: tuple[str, ...]
     """Those that `local.settings.json` names."""
 
@@ -86,7 +86,8 @@ def unguarded() -> Iterator[None]:
 
 def permits(host: str) -> bool:
     ends = _ends_of(canonical(host))
-    return _exempt.get() or all(any(map(guard.allowed.allows, ends)) for guard in current())
+    lists = (allow_list(guard.allow_hosts) for guard in current())
+    return _exempt.get() or all(any(map(allowed.allows, ends)) for allowed in lists)
 
 
 def judge(host: str | bytes | None, *, via: str | bytes | None = None) -> None:

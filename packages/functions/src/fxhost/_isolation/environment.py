@@ -5,31 +5,39 @@ it. What a test sets lies beneath the layers and shows through each open one, un
 """
 
 import os
+import sys
 import time
 from collections import defaultdict, deque
-from collections.abc import Container, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
+from fxhost._app.settings import variable_name
 from fxhost._ids import new_guid
+from fxhost._isolation.modules import is_test_name
 
 __tracebackhide__ = True
 
 Changes = dict[str, str | None]
 """Variables to set or, with `None`, to remove."""
 
-PYTEST_PHASE = "PYTEST_CURRENT_TEST"
-"""pytest rewrites this between phases, and fails if it has gone."""
-LAYER_ID = "FXHOST_LAYER"
-"""Says under which layer a copy of `os.environ` was taken, when `mock.patch.dict` restores it."""
+_STAMP = "FXHOST_LAYER"
+"""Tells under which layer, and when, a copy was taken that `mock.patch.dict` restores."""
+
+NO_SETTINGS = frozenset({_STAMP, "PYTEST_CURRENT_TEST"})
+"""pytest rewrites its variable between phases, and fails if it has gone."""
+
+_MOST_REMEMBERED = 16
 
 
 class _Edit(NamedTuple):
     """A test's change to one variable."""
 
+    number: int
     replaced: str | None
     """What the test saw, and so writes back to undo it. That may be a layer's value."""
     earlier: list[tuple[Changes, Changes]]
-    """Each layer of that time, with its entry for the variable if it had one."""
+    """The tests' environment and each layer of that time, with any entry for the variable."""
 
 
 class Layers:
@@ -38,12 +46,13 @@ class Layers:
     def __init__(self) -> None:
         self._tests: Changes = {}
         self._open: list[Changes] = []
-        self._closed = deque[Changes](maxlen=16)
+        self._closed = deque[Changes](maxlen=_MOST_REMEMBERED)
         self._shown: Changes = {}
         self._edits = defaultdict[str, list[_Edit]](list)
+        self._edit_count = 0
         self._environ = os.environ
         self._contents: object = None
-        """What it held when it was last looked at."""
+        """What `os.environ` held when it was last looked at."""
 
     def view(self, layer: Changes) -> dict[str, str]:
         return {name: value for name, value in (self._tests | layer).items() if value is not None}
@@ -51,7 +60,7 @@ class Layers:
     def open(self, environment: Mapping[str, str]) -> Changes:
         """Return a new layer, which turns the tests' environment into this one."""
         self.note_tests_changes()
-        self._open.append(difference(self.view({}), {**environment, LAYER_ID: new_guid()}))
+        self._open.append(difference(self.view({}), environment) | {_STAMP: new_guid()})
         return self._open[-1]
 
     def close(self, layer: Changes) -> None:
@@ -67,9 +76,7 @@ class Layers:
         if self._is_unchanged():
             return
         now = dict(os.environ)
-        known = (*self._open, *self._closed) if LAYER_ID in now else ()
-        layer = next((it for it in known if it.get(LAYER_ID) == now[LAYER_ID]), self._shown)
-        seen = self.view(layer)
+        seen = self.view(self._return_to(now.get(_STAMP, "")))
         for name, value in difference(seen, now).items():
             if value is None or (name, value) not in ignoring:
                 self._note(name, seen.get(name), value)
@@ -87,35 +94,71 @@ class Layers:
         self.note_tests_changes(ignoring={item for it in self._closed for item in it.items()})
         self._closed.clear()
 
+    def _return_to(self, stamp: str) -> Changes:
+        """Undo the edits that are newer than a stamp, and return the layer that it names."""
+        layer_id, _, count = stamp.partition(":")
+        for layer in (*self._open, *self._closed):
+            if layer[_STAMP] == layer_id:
+                for name, edits in self._edits.items():
+                    while edits and edits[-1].number > int(count):
+                        self._undo(name)
+                return layer
+        return self._shown
+
     def _note(self, name: str, replaced: str | None, value: str | None) -> None:
         edits = self._edits[name]
-        undone = [number for number, edit in enumerate(edits) if edit.replaced == value]
-        if undone:
-            for layer in self._open:  # Those opened since the edit simply take the value.
-                layer[name] = value
-            for layer, entry in edits[undone[-1]].earlier:
-                layer.pop(name, None)
-                layer.update(entry)
-            del edits[undone[-1] :]
-        else:
-            layers = [self._tests, *self._open]
-            earlier = [(it, {name: it.pop(name)} if name in it else {}) for it in layers]
-            edits[:] = *edits[-16:], _Edit(replaced, earlier)
-            self._tests[name] = value
+        if any(edit.replaced == value for edit in edits):
+            while self._undo(name).replaced != value:
+                pass
+            return
+        layers = [self._tests, *self._open]
+        earlier = [(it, {name: it.pop(name)} if name in it else {}) for it in layers]
+        self._edit_count += 1
+        edits[:] = *edits[-_MOST_REMEMBERED:], _Edit(self._edit_count, replaced, earlier)
+        self._tests[name] = value
+
+    def _undo(self, name: str) -> _Edit:
+        edit = self._edits[name].pop()
+        for layer in self._open:  # Those opened since the edit take what the test wrote back.
+            layer[name] = edit.replaced
+        for layer, entry in edit.earlier:
+            layer.pop(name, None)
+            layer.update(entry)
+        return edit
 
     def _write(self, now: Mapping[str, str]) -> None:
-        change(difference(now, self.view(self._shown)))
+        layer_id = self._shown.get(_STAMP)
+        stamp = layer_id and f"{layer_id}:{self._edit_count}"
+        change(difference(now, self.view(self._shown)) | {_STAMP: stamp})
         self._environ, self._contents = os.environ, dict(_contents())
 
     def _is_unchanged(self) -> bool:
         return os.environ is self._environ and _contents() == self._contents
 
 
+@contextmanager
+def yielding_to_tests(names: Iterable[str]) -> Iterator[None]:
+    """Let `os.environ.setdefault` in a conftest beat these settings, as the environment does."""
+    environ = os.environ
+    weak = {name: environ.get(name) for name in names}
+
+    def setdefault(name: str, value: str) -> str:
+        caller = str(sys._getframe(1).f_globals.get("__name__"))
+        if is_test_name(caller) and weak.get(variable_name(name)) == environ.get(name):
+            environ[name] = value
+        return type(environ).setdefault(environ, name, value)
+
+    vars(environ)["setdefault"] = setdefault
+    try:
+        yield
+    finally:
+        del vars(environ)["setdefault"]
+
+
 def difference(old: Mapping[str, str], new: Mapping[str, str]) -> Changes:
     changes: Changes = dict.fromkeys(old.keys() - new.keys())
     changes.update(new.items() - old.items())
-    changes.pop(PYTEST_PHASE, None)
-    return changes
+    return {name: value for name, value in changes.items() if name not in NO_SETTINGS}
 
 
 def change(changes: Changes) -> None:

@@ -36,7 +36,6 @@ class Mirror:
     """Repeats on a fresh copy what tests patch and assign in the earlier one, while that lasts."""
 
     def __init__(self, earlier: Modules) -> None:
-        self._earlier = earlier
         self._survey = Survey(earlier)
         self._assigned = {slot.identity: (slot, _UNKNOWN) for slot in self._survey.fakes}
         """Plain assignments, each with the value that it replaced."""
@@ -71,7 +70,6 @@ class Mirror:
                     self._carried.pop(key).undo()
             for key, (slot, home) in wanted.items():
                 if key not in self._carried:
-                    self._carried[key] = _Carried(slot.read(), lambda: None)
                     self._carry(key, slot, home)
 
     @contextmanager
@@ -89,23 +87,23 @@ class Mirror:
 
     def _mocked(self) -> Iterator[tuple[Slot, object]]:
         """Yield each slot to carry over, with the surveyed object that leads to it."""
-        addresses = self._survey.addresses
+        survey = self._survey
         for slot in (*patched(), *(slot for slot, _ in self._assigned.values())):
-            is_ours = id(slot.owner) in addresses and slot.owner is not os.environ
-            if is_ours and slot.key != OVERRIDES:
+            if slot.owner in survey and slot.owner is not os.environ and slot.key != OVERRIDES:
                 yield slot, slot.owner
-        for app in self._survey.web_apps:
-            overrides = app.dependency_overrides
+        for app in survey.web_apps:
+            overrides = getattr(app, OVERRIDES)
             yield from ((Slot(overrides, key, is_item=True), app) for key in list(overrides))
             # The fresh app may have been given a dependency of the earlier copy.
             with suppress(LookupError, AttributeError):
-                if addresses[id(app)].module in sys.modules:
-                    overrides = self._twin(app).dependency_overrides
-                    held = [key for key in overrides if id(key) in addresses]
+                if survey.way_to(app)[0] in sys.modules:
+                    overrides = getattr(self._twin(app), OVERRIDES)
+                    held = [key for key in overrides if key in survey]
                     yield from ((Slot(overrides, key, is_item=True), app) for key in held)
 
     def _carry(self, key: object, slot: Slot, home: object) -> None:
         value = slot.read()
+        self._carried[key] = _Carried(value, lambda: None)  # A failure is reported only once.
         try:
             owner = self._twin(home) if slot.owner is home else getattr(self._twin(home), OVERRIDES)
             live = Slot(owner, self._twin(slot.key), slot.is_item)
@@ -115,21 +113,20 @@ class Mirror:
                 live.write(self._twin(value) if is_definition else value)
                 self._carried[key] = _Carried(value, partial(live.write, original))
         except Exception as error:
-            address = self._survey.addresses[id(home)]
-            warn(
-                f"The mock on {address} cannot be carried over to this host's fresh copy of the "
-                f"app ({error!r}). Pass it in `patches`, or use host.patch.",
-                str(self._earlier[address.module].__file__),
-                1,
+            self._survey.warn(
+                home,
+                f"cannot be carried over to this host's fresh copy of the app ({error!r}). Pass it "
+                "in `patches`, or use host.patch.",
             )
 
     def _twin(self, value: object) -> Any:
         """Return what the fresh copy has in the place of one of the earlier copy's objects."""
-        if not (address := self._survey.addresses.get(id(value))):
+        if value not in self._survey:
             return value
-        found: Any = importlib.import_module(address.module)
-        for key, is_item in address.steps:
-            found = found[self._twin(key)] if is_item else getattr(found, str(key))
+        module, slots = self._survey.way_to(value)
+        found: Any = importlib.import_module(module)
+        for _, key, is_item in slots:
+            found = found[self._twin(key)] if is_item else getattr(found, key)
         return found
 
 
@@ -161,16 +158,11 @@ class StrayMocks:
     def _check_patches(self) -> None:
         slots = {slot.identity: slot for slot in patched() if slot.owner is not os.environ}
         new, self._checked = slots.keys() - self._checked, set(slots)
-        if not new:
-            return
-        modules = loaded_modules(self._folder)
-        addresses = Survey(modules).addresses
-        for slot in map(slots.__getitem__, new):
-            if address := addresses.get(id(slot.owner)):
-                warn(
-                    f"The mock on {address.then(slot)} does not reach a worker process, so the "
-                    'real code runs. Use worker="memory", or pass `settings` that make the app '
-                    "choose its own stand-in.",
-                    str(modules[address.module].__file__),
-                    1,
+        if new:
+            survey = Survey(loaded_modules(self._folder))
+            for owner in (slots[key].owner for key in new if slots[key].owner in survey):
+                survey.warn(
+                    owner,
+                    'does not reach a worker process, so the real code runs. Use worker="memory", '
+                    "or pass `settings` that make the app choose its own stand-in.",
                 )

@@ -12,7 +12,7 @@ from pathlib import Path
 from types import ModuleType
 
 from fxhost._app.folder import is_app
-from fxhost_core.installed import is_installed
+from fxhost_core.installed import is_installed, is_interpreters
 
 Modules = dict[str, ModuleType]
 
@@ -24,6 +24,8 @@ _TEST_NAME = re.compile(r"(?:^|\.)(?:tests?|conftest|__main__|test_[^.]*|[^.]*_t
 _PYTHON_HOMES = set(map(os.path.realpath, (sys.prefix, sys.base_prefix)))
 
 _origins: dict[str, tuple[object, str | None]] = {}
+_installed_names: set[str] = set()
+"""Modules that need no second look, which are nearly all."""
 _known_apps: set[str] = set()
 _misnamed_as_tests: set[tuple[str, str]] = set()
 
@@ -86,7 +88,7 @@ class ModuleSet:
         displaced = {name: sys.modules.pop(name) for app in others.values() for name in app}
         sys.modules.update(self.latest)
         sys.path[:0] = self._paths if self._parked else []
-        tests_can_import = own or folder in (_real(entry or ".") for entry in sys.path)
+        tests_can_import = own or folder in (_real(entry) for entry in sys.path)
         try:
             with _other_apps_off_path(folder), importable(self.folder):
                 yield
@@ -112,25 +114,27 @@ class ModuleSet:
             yield
         finally:
             added = (Counter(sys.path) - paths).elements()
-            self._paths += [entry for entry in added if not is_installed(_real(entry or "."))]
+            self._paths += [entry for entry in added if not is_installed(_real(entry))]
             fresh = sys.modules.keys() - before
             # Whatever the app itself imports is the app's, even a `test_data.py`.
             _misnamed_as_tests.update((str(self.folder), n) for n in fresh if is_test_name(n))
-            for name in sorted(fresh):
-                if name.startswith(f"{FOLDERS_PACKAGE}."):
-                    self._offer_to_tests(name)
+            if as_folders:
+                self._offer_to_tests(sorted(fresh))
 
-    def _offer_to_tests(self, name: str) -> None:
+    def _offer_to_tests(self, names: list[str]) -> None:
         """Let `import greet` give the module that the runtime imported as `__app__.greet`."""
-        short = name.removeprefix(f"{FOLDERS_PACKAGE}.")
-        top = short.partition(".")[0]
-        if short != top:
-            ours = sys.modules.get(top) is sys.modules.get(f"{FOLDERS_PACKAGE}.{top}")
-        else:
-            elsewhere = [entry for entry in sys.path if _real(entry or ".") != str(self.folder)]
-            ours = top not in sys.stdlib_module_names and not PathFinder.find_spec(top, elsewhere)
-        if ours:
-            sys.modules.setdefault(short, sys.modules[name])
+        elsewhere = [entry for entry in sys.path if _real(entry) != str(self.folder)]
+        for name in names:
+            short = name.removeprefix(f"{FOLDERS_PACKAGE}.")
+            top = short.partition(".")[0]
+            if short == name or top in sys.stdlib_module_names:
+                continue
+            if short == top:
+                is_free = not PathFinder.find_spec(top, elsewhere)
+            else:
+                is_free = sys.modules.get(top) is sys.modules.get(f"{FOLDERS_PACKAGE}.{top}")
+            if is_free:
+                sys.modules.setdefault(short, sys.modules[name])
 
 
 @contextmanager
@@ -149,7 +153,7 @@ def _other_apps_off_path(folder: str) -> Iterator[None]:
     others = [
         (position, entry)
         for position, entry in enumerate(sys.path)
-        if _app_of(_real(entry or ".")) not in (folder, None)
+        if _app_of(_real(entry)) not in (folder, None)
     ]
     for position, _ in reversed(others):
         del sys.path[position]
@@ -161,21 +165,33 @@ def _other_apps_off_path(folder: str) -> Iterator[None]:
 
 
 def _by_app() -> dict[str, Modules]:
-    loaded = sys.modules.copy()
-    owners = {}
-    for name in [name for name in loaded if "." not in name]:
-        known = _origins.get(name)
-        if known is None or known[0] is not loaded[name] or name == FOLDERS_PACKAGE:
-            known = _origins[name] = loaded[name], imported_from(name, loaded[name])
-        if owner := _app_of(known[1]):
-            owners[name] = owner
     apps: dict[str, Modules] = {}
-    prefixes = tuple(owners)
-    for name in [name for name in loaded if name.startswith(prefixes)]:
-        owner = owners.get(name.partition(".")[0])
-        if owner and (not is_test_name(name) or (owner, name) in _misnamed_as_tests):
-            apps.setdefault(owner, {})[name] = loaded[name]
+    owners: dict[str, str | None] = {}
+    for name in sorted(sys.modules.keys() - _installed_names):
+        top = name.partition(".")[0]
+        if top not in owners:
+            owners[top] = _app_of(_origin(top))
+        if top in _installed_names:
+            _installed_names.add(name)
+        elif (owner := owners[top]) and name in sys.modules and not _is_test_of(owner, name):
+            apps.setdefault(owner, {})[name] = sys.modules[name]
     return apps
+
+
+def _is_test_of(app: str, name: str) -> bool:
+    return is_test_name(name) and (app, name) not in _misnamed_as_tests
+
+
+def _origin(name: str) -> str | None:
+    """Do as `imported_from` does for a loaded module, and remember the answer."""
+    module = sys.modules.get(name)
+    known = _origins.get(name)
+    if known is None or known[0] is not module or name == FOLDERS_PACKAGE:
+        known = _origins[name] = module, imported_from(name, module)
+        is_package = known[1] and known[1] not in _known_apps and is_interpreters(known[1])
+        if is_package or name in sys.builtin_module_names:
+            _installed_names.add(name)
+    return known[1]
 
 
 def imported_from(name: str, module: object) -> str | None:
@@ -186,7 +202,7 @@ def imported_from(name: str, module: object) -> str | None:
     location = next(iter(attributes.get("__path__") or ()), None) or attributes.get("__file__")
     if not isinstance(location, str):
         return None
-    return _real(location if name == FOLDERS_PACKAGE else os.path.dirname(location) or ".")
+    return _real(location if name == FOLDERS_PACKAGE else os.path.dirname(location))
 
 
 def _real(path: str) -> str:

@@ -10,12 +10,10 @@ from typing import Any, NamedTuple
 
 from fxhost._app.folder import is_apps_own
 from fxhost._app.settings import variable_name
-from fxhost._isolation.environment import LAYER_ID, PYTEST_PHASE
+from fxhost._isolation.environment import NO_SETTINGS
 from fxhost_core.installed import is_installed
 
 __tracebackhide__ = True
-
-_NO_SETTINGS = frozenset({LAYER_ID, PYTEST_PHASE})
 
 
 class Read(NamedTuple):
@@ -25,7 +23,7 @@ class Read(NamedTuple):
 
     def value_in(self, variables: Mapping[str, str]) -> object:
         if self.name is None:
-            return variables.keys() - _NO_SETTINGS
+            return variables.keys() - NO_SETTINGS
         return variables.get(variable_name(self.name))
 
 
@@ -38,12 +36,12 @@ def recording_reads(reads: set[Read], folder: Path) -> Iterator[None]:
     environ: Any = os.environ
     plain = type(environ)
     if plain is dict:  # A test has mocked `os.environ`, and any of it may be read.
-        reads.update(map(Read, (None, *environ.keys() - _NO_SETTINGS)))
+        reads.update(map(Read, (None, *environ.keys() - NO_SETTINGS)))
         yield
         return
 
     def __getitem__(environment: object, name: str) -> Any:
-        is_setting = isinstance(name, str) and name not in _NO_SETTINGS  # `subprocess` tries bytes.
+        is_setting = isinstance(name, str) and name not in NO_SETTINGS  # `subprocess` tries bytes.
         if is_setting and (name.startswith("PYTHON_") or _is_importing(folder)):
             reads.add(Read(name))
         return plain.__getitem__(environment, name)

@@ -150,8 +150,9 @@ def set_backdrop(scene: Scene | None) -> None:
             _stage.layers.close(leaving.layer)
         if scene:
             scene.layer = _stage.layers.open(scene.app.environment)
-            scene.put_up()
         _stage.show_environment(_stage.current)
+        if scene:
+            scene.put_up()
 
 
 @atexit.register

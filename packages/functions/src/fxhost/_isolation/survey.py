@@ -1,58 +1,64 @@
 """The objects that can be reached from one copy of an app's modules, and what changes in them."""
 
-import sys
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from itertools import chain
 from operator import is_, methodcaller
 from types import FunctionType, GetSetDescriptorType, MemberDescriptorType, ModuleType
-from typing import Any, NamedTuple
+from typing import Any
 
+from fxhost._errors import warn
 from fxhost._isolation.modules import Modules, is_test_name
 from fxhost._isolation.patchers import ABSENT, Slot, patched
 
 OVERRIDES = "dependency_overrides"
 
+_MOCK_MODULES = ("unittest.mock", "mock.mock")
 _DEPTH = 3
 _LARGEST_DICT = 1000
 _PLAIN = frozenset({str, int, float, bool, bytes, type(None), tuple, frozenset, ModuleType})
+_DEFINITIONS = (FunctionType, type)
 _values = methodcaller("values")
-
-
-class Address(NamedTuple):
-    """The way from a module to an object."""
-
-    module: str
-    steps: tuple[tuple[object, bool], ...] = ()
-    """Each is a key, and whether it is that of an item."""
-
-    def then(self, slot: Slot) -> "Address":
-        return Address(self.module, (*self.steps, (slot.key, slot.is_item)))
-
-    def __str__(self) -> str:
-        steps = ("[...]" if is_item else f".{key}" for key, is_item in self.steps)
-        return self.module + "".join(steps)
 
 
 class Survey:
     """What lies up to three attributes or items away from some modules."""
 
     def __init__(self, modules: Modules) -> None:
-        self.addresses = {id(module): Address(name) for name, module in modules.items()}
         self.fakes: list[Slot] = []
         """The attributes that hold a mock, or something that a test module defines."""
         self.web_apps: list[Any] = []
         """FastAPI's, whose dependency overrides are left out of all the rest."""
         self._modules = modules
         self._patched = {slot.identity for slot in patched()}
+        # By id: an object, which is thus kept alive, and the owner and key that lead to it.
+        self._found: dict[int, tuple[object, object, Any]] = {
+            id(module): (module, None, name) for name, module in modules.items()
+        }
         self._objects: list[object] = []
         self._dicts: list[dict[object, object]] = []
-        self._found: list[object] = []  # Kept, so that no other object gets the id of one.
         level: list[tuple[Any, bool]] = [(module, True) for module in modules.values()]
         for depth in range(_DEPTH + 1):
             level = [found for entry in level for found in self._visit(*entry, depth < _DEPTH)]
-        self._copies = [dict(contents) for contents in self._contents()]
+        self._copies = list(map(dict, self._contents()))
         self._flat = _flatten(self._copies)
+
+    def __contains__(self, value: object) -> bool:
+        return id(value) in self._found
+
+    def way_to(self, value: object) -> tuple[str, list[Slot]]:
+        """Return the name of a module, and the slots that lead from it to an object."""
+        _, owner, key = self._found[id(value)]
+        if owner is None:
+            return key, []
+        module, slots = self.way_to(owner)
+        return module, [*slots, Slot(owner, key, is_item=issubclass(type(owner), dict))]
+
+    def warn(self, owner: object, problem: str) -> None:
+        """Issue an `AppWarning` about a mock on an object."""
+        module, slots = self.way_to(owner)
+        name = module + "".join("[...]" if slot.is_item else f".{slot.key}" for slot in slots)
+        warn(f"A mock on {name} {problem}", str(self._modules[module].__file__), 1)
 
     def changes(self) -> Iterator[tuple[Slot, object]]:
         """Yield each slot that has been assigned since the last call, with what it held."""
@@ -70,10 +76,10 @@ class Survey:
                         yield slot, was.get(key, ABSENT)
 
     def is_fake(self, value: object) -> bool:
-        mock: Any = sys.modules.get("unittest.mock")
-        if mock and issubclass(type(value), mock.NonCallableMock):
-            return True
-        return (home := _home(value)) not in self._modules and is_test_name(home)
+        if (home := _home(value)) in self._modules:
+            return False
+        is_mock = home in _MOCK_MODULES and not issubclass(type(value), _DEFINITIONS)
+        return is_mock or is_test_name(home)
 
     def _visit(self, owner: Any, watch: bool, descend: bool) -> Iterator[tuple[object, bool]]:
         """Take note of an object, and yield what it holds, with whether to watch that too."""
@@ -85,18 +91,17 @@ class Survey:
             (self._dicts if is_dict else self._objects).append(owner)
         if OVERRIDES in contents and not is_dict:
             self.web_apps.append(owner)
-        address = self.addresses[id(owner)]
         for key, value in contents.items():
-            if type(value) in _PLAIN or id(value) in self.addresses:
+            if type(value) in _PLAIN or id(value) in self._found:
                 continue
             if (id(owner), key) in self._patched or (not is_dict and _is_special(key)):
                 continue
             if self.is_fake(value):
                 self.fakes += [] if is_dict else [Slot(owner, key)]
             elif descend:
-                self.addresses[id(value)] = address.then(Slot(owner, key, is_dict))
-                self._found.append(value)
-                yield value, watch and (is_apps or is_dict or _is_public(key))
+                self._found[id(value)] = value, owner, key
+                if type(value) is not FunctionType:
+                    yield value, watch and (is_apps or is_dict or _is_public(key))
 
     def _attributes(self, owner: object) -> dict[Any, Any] | None:
         """Return those of a module, an instance, or a class of the app."""
@@ -126,7 +131,7 @@ def _flatten(mappings: list[Any]) -> list[object]:
 @lru_cache(maxsize=256)
 def _has_plain_attributes(kind: Any) -> bool:
     """Whether instances have a `__dict__` worth reading. That of a proxy would run its code."""
-    if kind.__name__ in ("function", "FunctionBuilder") or issubclass(kind, dict):
+    if kind.__name__ == "FunctionBuilder" or issubclass(kind, dict):
         return False
     getters = (vars(base)["__dict__"] for base in kind.__mro__ if "__dict__" in vars(base))
     is_built_in = isinstance(next(getters, None), GetSetDescriptorType | MemberDescriptorType)
@@ -135,7 +140,7 @@ def _has_plain_attributes(kind: Any) -> bool:
 
 def _home(value: object) -> str:
     """Return the name of the module that defines a function, a class, or an instance's class."""
-    return str((value if issubclass(type(value), FunctionType | type) else type(value)).__module__)
+    return str((value if issubclass(type(value), _DEFINITIONS) else type(value)).__module__)
 
 
 def _is_special(name: object) -> bool:

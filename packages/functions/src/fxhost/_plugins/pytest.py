@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 __tracebackhide__ = True
 
+_HAS_HOST = pytest.StashKey[bool]()
+
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
@@ -85,15 +87,26 @@ def pytest_collectreport(report: pytest.CollectReport) -> None:
 def function_host(request: pytest.FixtureRequest) -> Iterator[FunctionHost]:
     """A running `FunctionHost`, new for each test. `@pytest.mark.fxhost` gives it options."""
     from fxhost import FunctionHost
+    from fxhost._startup.project import app_around
 
+    request.node.stash[_HAS_HOST] = True
     options: dict[str, Any] = {}
     for marker in reversed(list(request.node.iter_markers("fxhost"))):
         given = {**dict(zip(["app"], marker.args, strict=False)), **marker.kwargs}
         for name in {"settings", "patches"} & given.keys() & options.keys():
             given[name] = {**options[name], **given[name]}
         options |= given
+    if options.get("app") is None:
+        options["app"] = app_around(request.path)
     with FunctionHost(**options) as host:
         yield host
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_runtest_call(item: pytest.Item) -> None:
+    if _HAS_HOST not in item.stash and any(mark.name == "fxhost" for mark in item.own_markers):
+        problem = "The fxhost marker has no effect, as this test does not use function_host."
+        item.warn(pytest.PytestWarning(problem))
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from fxhost import _journal
 from fxhost import _rpc as rpc
 from fxhost._app.app import App
-from fxhost._app.catalog import AllowList, build_catalog
+from fxhost._app.catalog import FunctionFilter, build_catalog
 from fxhost._app.declarations import Dropped, read_function_folders
 from fxhost._app.functions import Function
 from fxhost._errors import AppLoadError, AppWarning, warn
@@ -59,7 +59,7 @@ class Running(NamedTuple):
 
 def start(app: App, services: Services, options: Options, keys: Keys, undo: ExitStack) -> Running:
     runtime_folder()  # Any download happens in the user's own environment, not in the app's.
-    allowed = AllowList(app, options.functions)
+    allowed = FunctionFilter(app, options.functions)
     folders = () if app.script.is_file() else read_function_folders(allowed.function_files())
     scene = linked_scene(app, services.uplink)
     scene.open()
@@ -107,7 +107,7 @@ def _make_worker(
 
 
 def _admit(
-    app: App, index: Index, allowed: AllowList, services: Services, *, strict: bool
+    app: App, index: Index, allowed: FunctionFilter, services: Services, *, strict: bool
 ) -> tuple[dict[str, Function], dict[str, AppLoadError]]:
     """Return the functions that Azure would serve, and the errors of those it could not."""
     allowed.check_names(function.name for function in index.functions)

@@ -9,6 +9,7 @@ import os
 import threading
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
@@ -39,13 +40,17 @@ def prepare(root: Path, config: Config | None = None) -> None:
     release()
     _root, _config = root, config
     if config and config.app:
+        from fxhost._app.settings import variable_name
+        from fxhost._isolation.environment import yielding_to_tests
         from fxhost._isolation.modules import importable
         from fxhost._isolation.stage import set_backdrop
         from fxhost._sdk import idle_services
         from fxhost._startup.shims import linked_scene
 
         app = find_app()
-        set_backdrop(linked_scene(app, idle_services(app), lambda: importable(app.folder)))
+        weak = app.environment.keys() - {*os.environ, *map(variable_name, config.app.settings)}
+        props = partial(importable, app.folder), partial(yielding_to_tests, weak)
+        set_backdrop(linked_scene(app, idle_services(app), *props))
         _undo.callback(set_backdrop, None)
     note_collection(None)
 
@@ -67,6 +72,16 @@ def find_app(path: str | os.PathLike[str] | None = None, **options: Any) -> App:
     config = _current_config()
     folder, defaults = locate_app(config, path), config.app or AppConfig()
     return read_app(folder, inherited_environment(), defaults, **options)
+
+
+def app_around(test_file: Path) -> Path | None:
+    """Return the app whose folder holds a test, unless `[app] path` names one for all tests."""
+    from fxhost._app.folder import apps_in
+
+    config = _current_config()
+    if config.app and config.app.path is not None:
+        return None
+    return next((app for app in apps_in(config.root) if app in test_file.parents), None)
 
 
 def note_collection(modules: Iterable[str] | None) -> None:

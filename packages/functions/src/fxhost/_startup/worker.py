@@ -24,6 +24,7 @@ from fxhost._worker import uplink
 from fxhost._worker.channel import Reply
 from fxhost._worker.link import Address, Dialer
 from fxhost._worker.logs import LogRouter, to_rpc_log
+from fxhost._worker.process import SHUTDOWN_FAILED
 from fxhost._worker.shell import Shell
 
 
@@ -39,11 +40,15 @@ def main() -> NoReturn:
 
     def end_with_host() -> NoReturn:
         lifeline.read()
+        code = 0
         try:
-            shell.rest()
+            shell.end_lifespans()
+        except Exception:
+            code = SHUTDOWN_FAILED
+            traceback.print_exc()
         finally:
             sys.stdout.flush()
-            os._exit(0)  # As Azure does, wait for none of the app's threads.
+            os._exit(code)  # As Azure does, wait for none of the app's threads.
 
     outgoing: SimpleQueue[rpc.StreamingMessage] = SimpleQueue()
     outgoing.put(rpc.StreamingMessage(start_stream=rpc.StartStream(worker_id=orders["id"])))
@@ -60,6 +65,7 @@ def main() -> NoReturn:
     with guarding(*orders["guard"]), logs.installed():
         with suppress(grpc.RpcError):
             for message in host.event_stream(iter(outgoing.get, None)):
+                logs.reinstate()
                 _dispatch(shell, message, log, outgoing.put)
         watch.join()
     os._exit(0)

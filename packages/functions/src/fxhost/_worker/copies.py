@@ -35,7 +35,7 @@ class AppCopy:
         """The settings that its import looked up, with the values that it got."""
         self.indexes: dict[Folders, Index] = {}
         self.proofs: dict[Folders, dict[str, AppLoadError]] = {}
-        """What failed in the cold starts made in its place, because tests had imported it."""
+        """What failed in a private copy, which was loaded because tests had imported this one."""
         self.hosts = 0
         self._script = app.script
         self._exports: environment.Changes = {}

@@ -26,6 +26,10 @@ _AT_START = {
         "The runtime refuses built-in generics and unions here. Write typing.List[str] in place "
         "of list[str], and no `| None`."
     ),
+    r'"httpTrigger".* do not match.*HttpRequest': (
+        "Importing the FastAPI extension turns HTTP streaming on for the whole app. Give every "
+        "HTTP function that extension's Request and Response."
+    ),
     r"cannot be called from a running event loop|event loop is already running": (
         "Azure imports the app on its running event loop. Await this inside an async function, "
         "on first use."

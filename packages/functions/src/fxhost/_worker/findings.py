@@ -14,11 +14,15 @@ from fxhost._isolation.modules import is_test_name, loaded_modules
 from fxhost._isolation.stage import running_invocation
 from fxhost._worker.channel import Finding
 from fxhost._worker.diagnosis import place_of
-from fxhost._worker.runtime import unregistered_functions
+from fxhost._worker.runtime import declared_functions
 
 # Flask's blueprints always take a name.
 _BLUEPRINT = re.compile(
     rb"^\w+(?::[^=\n]+)? *= *[\w.]*Blueprint\(\s*(?:\)|http_auth)", re.MULTILINE
+)
+LOGS_CUT_OFF = (
+    "The app's import removes the root logger's handlers, as basicConfig(force=True) does. That "
+    "takes the worker's away too, so Azure gets none of the app's logs. Only add handlers."
 )
 _REGISTER = (
     "Azure will not serve its functions. Import it in the app and call app.register_functions."
@@ -31,10 +35,12 @@ def unregistered_blueprints(app: Any, folder: Path) -> Iterator[Finding]:
         id(value): (name, value)
         for module in modules
         for name, value in list(vars(module).items())
-        if issubclass(type(value), DecoratorApi) and value is not app
+        if DecoratorApi in type(value).__mro__ and value is not app
     }
+    registered = set(map(id, declared_functions(app)))
     for name, blueprint in blueprints.values():
-        if functions := unregistered_functions(app, blueprint):
+        functions = declared_functions(blueprint)
+        if functions and registered.isdisjoint(map(id, functions)):
             message = f"The blueprint {name!r} is never registered, so {_REGISTER}"
             yield Finding(message, *place_of(functions[0]))
     imported = {getattr(module, "__file__", None) for module in modules}

@@ -36,8 +36,7 @@ class LogRouter(logging.Handler):
     @contextmanager
     def installed(self) -> Iterator[None]:
         level = logging.root.level
-        logging.root.addHandler(self)
-        self.lower_root_level()
+        self.reinstate()
         try:
             yield
         finally:
@@ -47,8 +46,14 @@ class LogRouter(logging.Handler):
             else:
                 _unrestored[self._root_level] = level
 
-    def lower_root_level(self) -> None:
-        """Let through what Azure does. A test engine may have raised the level since we began."""
+    @classmethod
+    def is_installed(cls) -> bool:
+        return cls in map(type, logging.root.handlers)
+
+    def reinstate(self) -> None:
+        """Hear what Azure does, though a test engine or the app has since set logging up anew."""
+        if self not in logging.root.handlers:
+            logging.root.addHandler(self)
         if logging.root.level > self._root_level:
             logging.root.setLevel(self._root_level)
 

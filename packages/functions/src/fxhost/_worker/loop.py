@@ -2,7 +2,9 @@
 
 import asyncio
 import contextlib
+import sys
 import threading
+import time
 from collections.abc import Callable, Coroutine
 from contextvars import Context
 from typing import Any, TypeVar
@@ -20,6 +22,9 @@ class AppLoop:
     def __init__(self) -> None:
         # On Windows, a loop that is made on the main thread takes over its signals' wake-up.
         self._loop = submit(asyncio.new_event_loop).result()
+        # A test that freezes time would stop the loop's timers.
+        clock = getattr(sys.modules.get("freezegun.api"), "real_monotonic", time.monotonic)
+        vars(self._loop)["time"] = clock
         self._tasks: set[asyncio.Task[None]] = set()
         self.thread = threading.Thread(target=self._serve, name="fxhost-loop", daemon=True)
         self.thread.start()

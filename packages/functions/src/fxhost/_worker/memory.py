@@ -4,19 +4,19 @@ import os
 import sys
 import threading
 from collections.abc import Callable, Container, Iterator, Mapping
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from queue import Empty
 
 from fxhost import _rpc as rpc
+from fxhost._app.folder import has_module
 from fxhost._errors import AppLoadError, WorkerError
-from fxhost._guard import is_refusal
 from fxhost._isolation import mocks, names
 from fxhost._isolation.borrowed import LibraryRead, borrowed_names, library_reads
 from fxhost._isolation.modules import Modules, loaded_modules
 from fxhost._isolation.patches import Patches, patching_import
 from fxhost._isolation.stage import Scene, tests_environment
-from fxhost._worker import uplink
+from fxhost._worker import cold_start
 from fxhost._worker.channel import Finding, LogSink, Reply, failed, timed_out
 from fxhost._worker.copies import AppCopy, shared_copy
 from fxhost._worker.handshake import Folders, Index
@@ -25,6 +25,14 @@ from fxhost._worker.threads import Promise
 
 __tracebackhide__ = True
 
+_STALE_LIBRARY = (
+    "This library read {!r} when it was imported, and keeps that value, though this host has "
+    'another. Use worker="process", or patch the library.'
+)
+_STALE_DJANGO = (
+    "Django keeps its settings and views for the whole process, so a fresh copy of the app shares "
+    'them with every other. Use worker="process" for this host.'
+)
 _UNKNOWN = object()
 _library_reads: dict[Path, list[LibraryRead]] = {}
 """For each app whose imports have been checked."""
@@ -72,7 +80,7 @@ class MemoryWorker:
             if folder not in _library_reads:
                 _library_reads[folder] = self._check_borrowed(folders, preloaded)
             self._logs.current_sink = copy.shell.current_sink
-            self._undo.callback(self._rest)
+            self._undo.callback(self._end_lifespans)
         if copy.modules.hidden:
             self._mirror = mocks.Mirror(copy.modules.hidden)
             self._scene.add(self._mirror.installed)
@@ -80,13 +88,13 @@ class MemoryWorker:
         self._scene.add(lambda: names.following(copy.modules.hidden))
         return index._replace(
             unloaded=index.unloaded | copy.proofs.get(folders, {}),
-            findings=[*index.findings, *self._stale_settings()],
+            findings=[*index.findings, *self._stale_libraries()],
         )
 
     def invoke(self, message: rpc.StreamingMessage, log: LogSink) -> Reply:
         invocation_id = message.invocation_request.invocation_id
         with self._scene:
-            self._logs.lower_root_level()
+            self._logs.reinstate()
             if self._mirror:
                 self._mirror.catch_up()
             with self._door:
@@ -130,56 +138,21 @@ class MemoryWorker:
                 shared.load(self._app, folders)
         proof = AppCopy(self._app, private=True)
         try:
-            shared.proofs[folders] = self._cold_failures(proof, folders)
-        except AppLoadError as error:
-            if not is_refusal(error):  # Then the tests imported it under a mock of that client.
-                shared.indexes.pop(folders, None)
-                raise
-            shared.proofs[folders] = {}
+            shared.proofs[folders] = cold_start.prove(self._scene, proof, folders, self._patches)
+        except AppLoadError:
+            shared.indexes.pop(folders, None)
+            raise
         # Tests imported the app at some time up to now. If a setting has changed, no host suits it.
         now, earlier = tests_environment(), self._imported_under(imported)
         for read in proof.reads:
             is_known = all(read.value_in(then) == read.value_in(now) for then in earlier)
             shared.reads.setdefault(read, read.value_in(now) if is_known else _UNKNOWN)
 
-    def _cold_failures(self, proof: AppCopy, folders: Folders) -> dict[str, AppLoadError]:
-        """Load a private copy. If it fails, a process decides: it may not bear a second import."""
-        patches = Patches()
-        try:
-            with (
-                self._scene,
-                proof.modules.installed(),
-                closing(proof),
-                patches.installed(),
-                patching_import(self._patches, self._app.folder, patches),
-            ):
-                unloaded = proof.load(self._app, folders).unloaded
-        except AppLoadError as error:
-            if is_refusal(error):
-                raise
-            try:
-                unloaded = self._trial_start(folders, {}).unloaded
-            except AppLoadError:
-                raise error from error.__cause__
-        else:
-            unloaded = unloaded and self._trial_start(folders, {}).unloaded
-        return {name: error for name, error in unloaded.items() if not is_refusal(error)}
-
     def _check_borrowed(self, folders: Folders, preloaded: Container[str]) -> list[LibraryRead]:
-        """Refuse an app that loaded only thanks to what the test engine has put on `sys.path`.
-
-        What else it borrows is a library under development. Return the settings that those hold.
-        """
+        """Check what the app imports from elsewhere, and return the settings that this holds."""
         if not (borrowed := borrowed_names(self._app.folder)):
             return []
-        try:
-            needed = {name: place for name, place in borrowed.items() if place}
-            errors = list(self._trial_start(folders, needed).unloaded.values())
-        except AppLoadError as error:
-            errors = [error]
-        for failure in errors:
-            if any(f"No module named {name!r}" in str(failure) for name in borrowed):
-                raise failure
+        cold_start.check_borrowed(self._scene, folders, borrowed)
         reads, own = [], loaded_modules(self._app.folder)
         for name, module in sys.modules.copy().items():
             if name.partition(".")[0] in borrowed and name not in own:
@@ -187,26 +160,20 @@ class MemoryWorker:
                 reads += library_reads(module, by_tests if name in preloaded else os.environ)
         return reads
 
-    def _stale_settings(self) -> Iterator[Finding]:
-        for read in _library_reads[self._app.folder]:
-            if read.value != os.environ.get(read.name):
-                yield Finding(
-                    f"This library read {read.name!r} when it was imported, and keeps that value, "
-                    'though this host has another. Use worker="process", or patch the library.',
-                    read.file,
-                    read.line,
-                )
+    def _stale_libraries(self) -> Iterator[Finding]:
+        """Find libraries that keep what another copy of the app, or another host, gave them."""
+        for name, value, file, line in _library_reads[self._app.folder]:
+            if value != os.environ.get(name):
+                yield Finding(_STALE_LIBRARY.format(name), file, line)
+        if self._copy.modules.private and "django.conf" in sys.modules:
+            package = os.environ.get("DJANGO_SETTINGS_MODULE", "").partition(".")[0]
+            if package and has_module(self._app.folder, package):
+                yield Finding(_STALE_DJANGO, str(self._app.script), 1)
 
-    def _trial_start(self, folders: Folders, imports: Mapping[str, str]) -> Index:
-        from fxhost._worker.process import trial_start
-
-        with self._scene:
-            return trial_start(self._app, uplink.services, folders, imports)
-
-    def _rest(self) -> None:
+    def _end_lifespans(self) -> None:
         if self._copy.hosts == 1 and self._copy.shell.has_lifespan:
             with self._scene:
-                self._copy.shell.rest()
+                self._copy.shell.end_lifespans()
 
     def _release(self) -> None:
         self._copy.hosts -= 1

@@ -25,6 +25,9 @@ from fxhost._worker.uplink import Service
 
 __tracebackhide__ = True
 
+SHUTDOWN_FAILED = 70
+"""The exit code of a worker whose app raised at the end of its lifespan."""
+
 _HANDSHAKE_TIMEOUT = 120.0
 _SHUTDOWN_TIMEOUT = 5.0
 _HANDSHAKE = ""
@@ -70,8 +73,8 @@ class ProcessWorker:
     def close(self) -> None:
         with self._restart:
             process, self._process = self._process, None
-        if process:
-            process.close()
+        if process and process.close() == SHUTDOWN_FAILED:
+            raise WorkerError("The app raised as it shut down. Its traceback is on stderr.")
 
 
 def trial_start(
@@ -136,7 +139,9 @@ class _Process:
         self._end(reason)
         self._child.kill()
 
-    def close(self) -> None:
+    def close(self) -> int | None:
+        """Return its exit code, unless it had ended before."""
+        had_ended = self.ended
         with suppress(OSError):
             self._lifeline.close()
         try:
@@ -146,6 +151,7 @@ class _Process:
             self._child.wait()
         self._end("was closed with its host")
         self._listener.close()
+        return None if had_ended else self._child.returncode
 
     def _end(self, how: str) -> None:
         self.ended = self.ended or how

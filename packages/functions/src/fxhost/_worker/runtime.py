@@ -4,6 +4,7 @@ The runtime keeps its functions in module globals, under ids that depend on thei
 two apps cannot share it. `tests/functions/test_runtime_contract.py` pins what is relied on here.
 """
 
+import asyncio
 import importlib
 import logging
 import sys
@@ -64,6 +65,7 @@ class Runtime:
         self._modules["utils.tracing"].marshall_exception_trace = lambda _: ""  # We do that.
         if package == DECORATORS:
             events.index_function_app = partial(self._index, events.index_function_app)
+            events.process_indexed_function = partial(_unlogged, events.process_indexed_function)
             events.initialize_http_server = partial(self._serve, events.initialize_http_server)
 
     async def answer(
@@ -113,7 +115,7 @@ class Runtime:
 
     def _index(self, index: Callable[[str], object], script: str) -> object:
         # The runtime asks whether anything in the process has imported the streaming extension.
-        with set_aside(STREAMING):
+        with _set_aside(STREAMING):
             module = importlib.import_module(Path(script).stem)
             streams = self._streams or STREAMING in sys.modules
         registry = self._events.HttpV2Registry
@@ -141,6 +143,19 @@ class Runtime:
             return start_server(host)
 
 
+def _unlogged(
+    process: Callable[..., object],
+    protos: object,
+    registry: object,
+    functions: list[Any],
+    *rest: str,
+) -> object:
+    """Leave no function for the runtime's next log line, which grows with their number squared."""
+    processed = process(protos, registry, functions.copy(), *rest)
+    functions.clear()
+    return processed
+
+
 def function_at_fault(error: BaseException) -> Callable[..., Any] | None:
     """Return the function whose signature the runtime was checking when it raised."""
     for frame, _ in traceback.walk_tb(error.__traceback__):
@@ -149,12 +164,9 @@ def function_at_fault(error: BaseException) -> Callable[..., Any] | None:
     return None
 
 
-def unregistered_functions(app: Any, blueprint: Any) -> list[Callable[..., Any]]:
-    """Return a blueprint's functions, unless one of them is part of the app."""
-    builders = blueprint._function_builders
-    if any(builder in app._function_builders for builder in builders):
-        return []
-    return [builder._function.get_user_function() for builder in builders]
+def declared_functions(holder: Any) -> list[Callable[..., Any]]:
+    """Return the Python functions of an app or a blueprint."""
+    return [builder._function.get_user_function() for builder in holder._function_builders]
 
 
 def is_asgi(app: object) -> bool:
@@ -162,20 +174,28 @@ def is_asgi(app: object) -> bool:
 
 
 async def end_lifespan(app: Any) -> None:
-    """Shut an ASGI app down, and let its next request start it again.
+    """Shut an ASGI app down, raise what that raises, and let the next request start it again.
 
     `AsgiFunctionApp` would do it only when it is collected, and on another loop.
     """
     try:
         if app.startup_task_done:
             app.startup_task_done = False
+            lifespans = [task for task in asyncio.all_tasks() if _runs(task, app.middleware)]
             await app.middleware.notify_shutdown()
+            for task in filter(asyncio.Task.done, lifespans):
+                task.result()
     finally:
         app.middleware.__init__(app.middleware._app)
 
 
+def _runs(task: Any, middleware: object) -> bool:
+    frame = getattr(task.get_coro(), "cr_frame", None)
+    return bool(frame and frame.f_locals.get("self") is middleware)
+
+
 @contextmanager
-def set_aside(package: str) -> Iterator[None]:
+def _set_aside(package: str) -> Iterator[None]:
     """Take a package out of `sys.modules`, and put it back if it was there."""
     earlier = {}
     if package in sys.modules:
@@ -235,7 +255,10 @@ class _CopyLoader:
     def exec_module(self, module: ModuleType) -> None:
         name = module.__name__.removeprefix(f"{self.package}.")
         self.modules[name] = module
-        exec(_code(module.__name__), vars(module))
+        if name == "bindings.retrycontext":  # It has no state, and takes longest to run.
+            vars(module).update(_definitions(module.__name__))
+        else:
+            exec(_code(module.__name__), vars(module))
         if name == "logging":  # Its chatter belongs in neither the app's logs nor the test's.
             vars(module)["logger"] = _SILENCE
 
@@ -251,9 +274,15 @@ def _code(name: str) -> CodeType:
     return code
 
 
+@cache
+def _definitions(name: str) -> dict[str, object]:
+    exec(_code(name), namespace := vars(sys.modules[name]))
+    return dict(namespace)
+
+
 def _private_copy(package: str) -> dict[str, Any]:
     loader = _CopyLoader(package)
-    with set_aside(package):
+    with _set_aside(package):
         sys.meta_path.insert(0, loader)
         try:
             importlib.import_module(package)

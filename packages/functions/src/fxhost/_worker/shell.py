@@ -22,7 +22,8 @@ from fxhost._errors import WorkerError, sendable
 from fxhost._guard import refusals
 from fxhost._isolation.stage import running_invocation
 from fxhost._worker import diagnosis, extensions, findings
-from fxhost._worker.channel import FIND_MODULE, PLACE, LogSink, Reply, attach
+from fxhost._worker.channel import FIND_MODULE, PLACE, Finding, LogSink, Reply, attach
+from fxhost._worker.logs import LogRouter
 from fxhost._worker.loop import AppLoop, off_loop
 from fxhost._worker.runtime import DECORATORS, FOLDERS, Runtime, end_lifespan, is_asgi
 from fxhost._worker.streaming import serve_request
@@ -89,8 +90,8 @@ class Shell:
         )
         return self._sinks.get(invocation_id or "")
 
-    def rest(self) -> None:
-        """End what lasts only as long as a host: the lifespan of an ASGI app."""
+    def end_lifespans(self) -> None:
+        """Shut ASGI apps down, as their lifespan is that of one host."""
         for app in filter(is_asgi, self.apps):
             self._loop.run(end_lifespan(app), _SHUTDOWN_TIMEOUT)
 
@@ -100,10 +101,13 @@ class Shell:
     async def _ask(self, message: rpc.StreamingMessage) -> Reply:
         if message.function_load_request.function_id == FIND_MODULE:
             return _find_module(message.function_load_request.metadata.name)
+        was_logging = LogRouter.is_installed()
         reply, error = await self._runtime.answer(message)
         kind = reply.WhichOneof("content")
         result = getattr(reply, str(kind)).result
         attach(result, findings.caught_refusals(error, self._folder, self._sinks))
+        if was_logging and not LogRouter.is_installed():
+            attach(result, [Finding(findings.LOGS_CUT_OFF, str(self._script), 1)])
         if error is not None:
             _record_failure(result, error, diagnosis.explain_start(error, self._folder))
         elif kind == "function_metadata_response":
