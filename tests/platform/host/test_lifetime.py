@@ -160,6 +160,20 @@ def test_a_run_does_not_wait_for_another_and_survives_its_host_being_replaced(re
     until(lambda: is_gone(old["Process"]))
 
 
+def test_a_run_survives_its_warm_parent_being_replaced(resident):
+    resident.write(WAITING)
+    resident.passes("--filter", "quick")
+    resident.settled()
+    slow = resident.start()
+    resident.noted("generation")
+    resident.install("talker", "print('never preloaded')")
+    resident.write({"test_quick.py": "import talker\ndef test_quick(): pass"})
+    resident.passes("test_quick.py")
+    until(lambda: "Not preloaded" in resident.host())
+    resident.allow("go")
+    assert slow.wait() == 0
+
+
 def test_a_killed_warm_parent_costs_only_time(resident):
     resident.write(PASSING)
     resident.passes()

@@ -136,6 +136,13 @@ class Child:
         with suppress(OSError):
             self.commands.close()
 
+    def kill_sparing_forks(self) -> None:
+        """End a warm parent, but not the generations that it has forked."""
+        if self._process and self._process.poll() is None:
+            system.kill_group(self._process.pid)
+        with suppress(OSError):
+            self.commands.close()
+
     def _tell(self, message: object) -> None:
         with self._state:
             listener = self._listener

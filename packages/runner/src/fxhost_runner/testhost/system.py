@@ -10,12 +10,15 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import cache
-from typing import IO, Any
+from typing import IO, Any, NoReturn
 
 from fxhost_runner.testhost.messages import Exited, Nudge, send
 
 CAN_FORK = sys.platform == "linux"
 """macOS can fork too, but not safely once its system libraries have been used."""
+
+exit_now: Callable[[int], NoReturn] = sys.modules[os.name]._exit
+"""For a child that may be killed from here on. coverage.py makes `os._exit` write a file first."""
 
 _SET_CHILD_SUBREAPER = 36
 _POPULATE_WRITE = 23
@@ -43,6 +46,10 @@ def kill_family(pid: int) -> None:
         if member.pid != os.getpid():
             with suppress(psutil.Error):
                 member.kill()
+    kill_group(pid)
+
+
+def kill_group(pid: int) -> None:
     if sys.platform != "win32":
         with suppress(OSError):
             os.killpg(pid, signal.SIGKILL)
@@ -126,7 +133,22 @@ if sys.platform == "linux":
             _kill_adopted()
             send(reports, Exited(os.waitstatus_to_exitcode(ended[1])))
         finally:
-            os._exit(0)
+            exit_now(0)
+
+    def leaves_nothing_to_reap() -> bool:
+        """Say whether a generation is all that is left of the processes under its reaper."""
+        reaper = os.getppid()
+        with suppress(ChildProcessError):
+            os.waitpid(-1, os.WNOHANG)
+            return False
+        with suppress(OSError), open(f"/proc/{reaper}/task/{reaper}/children", "rb") as children:
+            return len(children.read().split()) == 1
+        return False
+
+    def close_files_except(kept: int) -> None:
+        for file in set(map(int, os.listdir("/proc/self/fd"))) - {kept}:
+            with suppress(OSError):
+                os.close(file)
 
     def _kill_on_hangup(pipe: int, pid: int) -> None:
         poller = select.poll()
@@ -160,7 +182,8 @@ if sys.platform == "linux":
         with suppress(ChildProcessError):
             while os.waitpid(-1, os.WNOHANG)[0]:
                 pass
-        is_fork = bool(pipes) and fork() == 0
+        if is_fork := bool(pipes) and fork() == 0:
+            os.setsid()  # It must outlive its parent, which can be replaced during a run.
         for number, pipe in enumerate(pipes):
             if is_fork:
                 os.dup2(pipe, number)

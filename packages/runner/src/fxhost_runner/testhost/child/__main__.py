@@ -1,7 +1,6 @@
 """A child's life: load the provider, perhaps preload and fork, and do one job."""
 
 import gc
-import os
 import sys
 import time
 from contextlib import suppress
@@ -48,7 +47,7 @@ def main() -> None:
                 gc.enable()
                 Generation(job, link, reaped=reaped).carry_out(engine, finder)
             case _:
-                os._exit(0)
+                system.exit_now(0)
 
 
 main()

@@ -75,9 +75,10 @@ class Generation:
 
                 self.fail(f"The {request.config.testing_framework} engine failed.\n{format_exc()}")
         self._interrupted = True
+        imports = finder.log.imports()
         wind_up()
-        self._send(Finished(finder.log.imports()))
-        os._exit(0)
+        self._send(Finished(imports))
+        self._link.exit(reaped=self._reaped)
 
     def select(self, tree: Tree) -> Sequence[Leaf]:
         request = self._job.request
@@ -164,7 +165,7 @@ class Generation:
             if message is not Nudge.STOP:
                 system.interrupt_main_thread()
         system.kill_family(os.getpid())
-        os._exit(1)
+        system.exit_now(1)
 
     def _give_up(self, why: Mismatch | Indivisible) -> NoReturn:
         """Tear down, for the host to start again in another way."""

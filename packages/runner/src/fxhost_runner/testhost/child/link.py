@@ -3,10 +3,10 @@
 import faulthandler
 import os
 import threading
-from typing import Any
+from typing import Any, NoReturn
 
 from fxhost_runner.testhost import system
-from fxhost_runner.testhost.messages import MARKER, receive, send
+from fxhost_runner.testhost.messages import MARKER, Exited, receive, send
 from fxhost_transport import PROTOCOL
 
 
@@ -36,12 +36,19 @@ class Link:
 
     def send(self, message: object, getpid: Any = os.getpid) -> None:  # Tests may mock `os`.
         if getpid() != self._pid:
-            os._exit(0)  # A test forked, and its child has strayed back into the engine.
+            system.exit_now(0)  # A test forked, and its child has strayed back into the engine.
         with self._lock:
             try:
                 send(self._reports, message)
             except BrokenPipeError:
-                os._exit(1)
+                system.exit_now(1)
+
+    def exit(self, *, reaped: bool) -> NoReturn:
+        """End a generation. If it can, it says so itself: freeing its memory takes long."""
+        if reaped and system.leaves_nothing_to_reap():
+            system.close_files_except(self._reports.fileno())
+            self.send(Exited(0))
+        system.exit_now(0)
 
     def close(self) -> None:
         self.commands.close()
