@@ -21,10 +21,11 @@ from fxhost._app.functions import Function
 from fxhost._errors import AppLoadError, FxhostError
 from fxhost._http.clients import Handler, in_thread, make_async_client, make_client
 from fxhost._http.keys import Keys
+from fxhost._invoke import direct
 from fxhost._invoke.invocation import Invocation
-from fxhost._services import Services
 from fxhost._startup import host as startup
 from fxhost._startup.project import find_app
+from fxhost._startup.services import Services
 from fxhost_core.errors import suggest
 
 if TYPE_CHECKING:
@@ -218,7 +219,8 @@ class FunctionHost(Stores):
             raise FxhostError(
                 f"{name!r} is an HTTP function. Request {function.route} with host.http."
             )
-        invocation = self._services.invoke(function, payload, inputs or {}, metadata or {})
+        pipeline = self._services.pipeline
+        invocation = direct.invoke(pipeline, function, payload, inputs or {}, metadata or {})
         if invocation.error is not None and raise_errors:
             raise invocation.error
         return invocation
@@ -238,7 +240,7 @@ class FunctionHost(Stores):
 
     def set_input(self, function: str, binding: str, value: object) -> None:
         """Say what an input binding yields from now on: text, bytes, JSON data or `None`."""
-        self._services.set_input(self._function(function), binding, value)
+        direct.set_input(self._services.pipeline, self._function(function), binding, value)
 
     def drain(self, *, raise_errors: bool = True) -> list[Invocation]:
         """Run triggered functions until nothing is left, and return their invocations.

@@ -7,10 +7,14 @@ import httpx2
 
 from fxhost._app.dotnet import parse_json
 from fxhost._app.functions import Function
-from fxhost._errors import FxhostError
+from fxhost._errors import BindingError, FxhostError
 from fxhost._http.request import Incoming
 from fxhost._http.response import respond, respond_json
-from fxhost._services import Services
+from fxhost._invoke.binding_type import PayloadError
+from fxhost._invoke.direct import invoke
+from fxhost._invoke.invocation import Delivery, Invocation
+from fxhost._invoke.pipeline import Pipeline
+from fxhost.events import Blob
 
 __tracebackhide__ = True
 
@@ -22,11 +26,11 @@ class Admin:
         self,
         functions: Mapping[str, Function],
         load_errors: Mapping[str, FxhostError],
-        services: Services,
+        pipeline: Pipeline,
     ) -> None:
         self._functions = {name.lower(): function for name, function in functions.items()}
         self._errors = {name.lower(): [str(error)] for name, error in load_errors.items()}
-        self._services = services
+        self._pipeline = pipeline
         self._is_warm = False
 
     def handle(self, incoming: Incoming) -> httpx2.Response:
@@ -62,14 +66,21 @@ class Admin:
         text = next((value for name, value in fields if name.lower() == "input"), None)
         if isinstance(text, dict | list):
             return respond(400, why=usage)
-        incoming.report(self._services.run_by_admin(function, None if text is None else str(text)))
+        incoming.report(self._invoke(function, None if text is None else str(text)))
         return respond(202)
+
+    def _invoke(self, function: Function, text: str | None) -> Invocation:
+        payloads = {"timertrigger": None, "blobtrigger": Blob(path=text or "")}
+        try:
+            return invoke(self._pipeline, function, payloads.get(function.trigger.kind, text))
+        except PayloadError as error:
+            return self._pipeline.run(function, Delivery(None, refusal=BindingError(str(error))))
 
     def _warm_up(self, incoming: Incoming) -> None:
         was_warm, self._is_warm = self._is_warm, True
         for function in () if was_warm else self._functions.values():
             if function.trigger.kind == "warmuptrigger" and not function.disabled:
-                incoming.report(self._services.invoke(function, None, {}, {}))
+                incoming.report(invoke(self._pipeline, function))
 
 
 def _describe(function: Function) -> dict[str, object]:

@@ -1,7 +1,7 @@
 """The way of a request through the host: limits, route, key, function, response."""
 
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property
 
 import httpx2
@@ -18,13 +18,16 @@ from fxhost._http.response import respond
 from fxhost._http.routes import route_table
 from fxhost._http.throttle import Throttle
 from fxhost._http.trigger import HttpTrigger
-from fxhost._services import Services
+from fxhost._invoke.pipeline import Pipeline
 
 __tracebackhide__ = True
 
 _LONGEST_REQUEST_LINE = 8 * 1024
 _MOST_HEADER_BYTES = 32 * 1024
 _LARGEST_BODY = 100 * 1024 * 1024
+
+Webhook = Callable[[httpx2.Request, bool], httpx2.Response]
+"""Answers a request that has been read and authorised. The flag is the client's `raise_errors`."""
 
 
 class Gateway:
@@ -35,12 +38,13 @@ class Gateway:
         app: App,
         functions: Mapping[str, Function],
         load_errors: Mapping[str, FxhostError],
-        services: Services,
+        pipeline: Pipeline,
         keys: Keys,
-        *,
-        streams: bool,
+        webhooks: Mapping[str, Webhook],
+        exchanges: Exchanges | None,
     ) -> None:
-        self._app, self._services, self._keys = app, services, keys
+        """`exchanges` carries the bodies of an app that streams."""
+        self._app, self._pipeline, self._keys, self._webhooks = app, pipeline, keys, webhooks
         self._functions, self._load_errors = functions, load_errors
         self.routes = route_table(tuple(functions.values()))
         self.refusals: deque[str] = deque(maxlen=10)
@@ -48,10 +52,7 @@ class Gateway:
         self._custom_headers = app.settings.options("extensions.http.customHeaders")
         limit = app.settings.get("FUNCTIONS_REQUEST_BODY_SIZE_LIMIT") or ""
         self._largest_body = int(limit) if limit.isdecimal() else _LARGEST_BODY
-        exchanges = Exchanges(services.scheduler.failures.final) if streams else None
-        if exchanges:
-            services.uplink.update(exchanges.services())
-        self._trigger = HttpTrigger(services.pipeline, Throttle.of(app.settings), exchanges)
+        self._trigger = HttpTrigger(pipeline, Throttle.of(app.settings), exchanges)
 
     def handle(
         self, request: httpx2.Request, *, raise_errors: bool, supply_key: bool
@@ -120,7 +121,7 @@ class Gateway:
         )
 
     def _webhook(self, incoming: Incoming) -> httpx2.Response:
-        webhook = self._services.webhooks.get(incoming.path.lower().split("/")[3])
+        webhook = self._webhooks.get(incoming.path.lower().split("/")[3])
         if webhook is None:
             return respond(404, why="No binding of this app has that webhook.")
         incoming.request.read()
@@ -138,4 +139,4 @@ class Gateway:
 
     @cached_property
     def _admin(self) -> Admin:
-        return Admin(self._functions, self._load_errors, self._services)
+        return Admin(self._functions, self._load_errors, self._pipeline)

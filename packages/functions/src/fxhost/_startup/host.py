@@ -14,14 +14,15 @@ from fxhost._app.catalog import FunctionFilter, build_catalog
 from fxhost._app.declarations import Dropped, read_function_folders
 from fxhost._app.functions import Function
 from fxhost._errors import AppLoadError, AppWarning, warn
+from fxhost._http.exchange import Exchanges
 from fxhost._http.gateway import Gateway
 from fxhost._http.keys import Keys
 from fxhost._http.routes import RouteCheck
 from fxhost._isolation.mocks import StrayMocks
 from fxhost._isolation.patches import Patches
 from fxhost._isolation.stage import Scene
-from fxhost._services import Services
 from fxhost._startup.project import imported_under
+from fxhost._startup.services import Services
 from fxhost._startup.shims import linked_scene
 from fxhost._worker.channel import Channel, LogSink, Reply, failed, findings_in
 from fxhost._worker.handshake import Index
@@ -70,7 +71,10 @@ def start(app: App, services: Services, options: Options, keys: Keys, undo: Exit
     undo.callback(worker.close)
     index = worker.start(folders)
     functions, load_errors = _admit(app, index, allowed, services, strict=options.strict)
-    gateway = Gateway(app, functions, load_errors, services, keys, streams=index.streams)
+    exchanges = Exchanges(services.scheduler.failures.final) if index.streams else None
+    services.uplink |= exchanges.services() if exchanges else {}
+    parts = services.pipeline, keys, services.webhooks, exchanges
+    gateway = Gateway(app, functions, load_errors, *parts)
     for finding in (*index.findings, *gateway.routes.findings):
         warn(*finding)
     mocks = StrayMocks(app.folder, in_other_process=options.worker == "process")

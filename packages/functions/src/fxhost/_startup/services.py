@@ -14,28 +14,20 @@ from fxhost._bindings.checks import check_binding, warn_of_idle_retry
 from fxhost._bindings.registry import BINDING_TYPES
 from fxhost._clock import Clock
 from fxhost._durable import is_durable
-from fxhost._errors import BindingError, FxhostError
-from fxhost._invoke.binding_type import Bound, PayloadError, Surroundings
-from fxhost._invoke.delivery import deliver
-from fxhost._invoke.invocation import Delivery, Invocation
-from fxhost._invoke.pipeline import Attempt, Pipeline
-from fxhost._payload import as_body
+from fxhost._http.gateway import Webhook
+from fxhost._invoke.binding_type import Bound, Surroundings
+from fxhost._invoke.pipeline import Pipeline
 from fxhost._sdk.service import StorageService
 from fxhost._triggers.registry import listen
 from fxhost._triggers.scheduler import Scheduler
 from fxhost._triggers.webhook import answer_event_grid
 from fxhost._worker.channel import Channel
 from fxhost._worker.uplink import Service
-from fxhost.events import Blob
-from fxhost_core.errors import suggest
 
 if TYPE_CHECKING:
     from fxhost._durable.task_hub import TaskHub
 
 __tracebackhide__ = True
-
-Webhook = Callable[[httpx2.Request, bool], httpx2.Response]
-"""Answers a request that has been read and authorised. The flag is the client's `raise_errors`."""
 
 
 class Services:
@@ -90,31 +82,6 @@ class Services:
             if function.retry:
                 warn_of_idle_retry(self.pipeline.bind(function, function.trigger))
 
-    def invoke(
-        self,
-        function: Function,
-        payload: object,
-        inputs: Mapping[str, object],
-        metadata: Mapping[str, object],
-    ) -> Invocation:
-        """Run one attempt of a function whose trigger is not HTTP."""
-        given = {name: self._input(function, name, value) for name, value in inputs.items()}
-        trigger = self.pipeline.bind(function, function.trigger)
-        policy = function.retry if trigger.type.retries else None
-        attempt = policy and Attempt(0, policy.max_count, None)
-        return self.pipeline.run(function, deliver(trigger, payload, metadata), given, attempt)
-
-    def run_by_admin(self, function: Function, text: str | None) -> Invocation:
-        """Run a function with the `input` of `POST /admin/functions/{name}`."""
-        payloads = {"timertrigger": None, "blobtrigger": Blob(path=text or "")}
-        try:
-            return self.invoke(function, payloads.get(function.trigger.kind, text), {}, {})
-        except PayloadError as error:
-            return self.pipeline.run(function, Delivery(None, refusal=BindingError(str(error))))
-
-    def set_input(self, function: Function, name: str, value: object) -> None:
-        self.pipeline.inputs[function.name, name] = self._input(function, name, value)
-
     def reset(self) -> None:
         """Start again with empty stores. Then raise any failure that still awaited its retry."""
         self.clock.reset()
@@ -146,12 +113,3 @@ class Services:
                 bound.type.prepare(bound)
         functions, scheduler = self._functions.values(), self.scheduler
         scheduler.listeners = listen(functions, self.pipeline, scheduler.failures)
-
-    def _input(self, function: Function, name: str, value: object) -> str | bytes | None:
-        """Check and copy what a test gives for an input."""
-        bindings = {binding.name: binding for binding in function.inputs}
-        if name not in bindings:
-            raise FxhostError(f"{function.name!r} has no input {name!r}. {suggest(name, bindings)}")
-        if (bound := self.pipeline.bind(function, bindings[name])).is_deferred:
-            raise FxhostError(f"The {bound} is an SDK client, which reads the stores. Seed those.")
-        return None if value is None else as_body(value)
