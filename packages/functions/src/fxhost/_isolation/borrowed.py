@@ -28,6 +28,11 @@ def imported_names(module: ModuleType) -> set[str]:
     return {name.strip().partition(" ")[0] for names in lists for name in names.split(",")}
 
 
+def needed_imports(module: ModuleType, *, by_functions: bool = False) -> Iterator[tuple[str, int]]:
+    """Yield the names that a module imports outside any `if` or `try`, with their lines."""
+    return _unconditional(ast.parse(_source(module)), counts=not by_functions)
+
+
 def borrowed_names(folder: Path) -> dict[str, str | None]:
     """Return such top-level names, each with a place where a function cannot do without it."""
     borrowed: dict[str, str | None] = {}
@@ -36,7 +41,8 @@ def borrowed_names(folder: Path) -> dict[str, str | None]:
         names = {name.partition(".")[0] for name in imported_names(module)} - {""}
         places |= {name: _place(name) for name in names - places.keys()}
         if names := {name for name in names if places[name] not in (None, str(folder))}:
-            needed = dict(_needed_by_functions(ast.parse(_source(module))))
+            found = needed_imports(module, by_functions=True)
+            needed = {name.partition(".")[0]: line for name, line in found}
             for name in names:
                 place = f"{module.__file__}:{needed[name]}" if name in needed else None
                 borrowed[name] = borrowed.get(name) or place
@@ -77,18 +83,17 @@ def _source(module: ModuleType) -> str:
     return decode_source(Path(file).read_bytes()) if is_source else ""
 
 
-def _needed_by_functions(node: ast.AST, *, in_function: bool = False) -> Iterator[tuple[str, int]]:
-    """Yield the top-level names that functions import, except under an `if` or a `try`."""
+def _unconditional(node: ast.AST, *, counts: bool) -> Iterator[tuple[str, int]]:
     for child in ast.iter_child_nodes(node):
-        if in_function and isinstance(child, ast.Import):
-            yield from ((alias.name.partition(".")[0], child.lineno) for alias in child.names)
-        elif in_function and isinstance(child, ast.ImportFrom) and not child.level:
-            yield str(child.module).partition(".")[0], child.lineno
+        if counts and isinstance(child, ast.Import):
+            yield from ((alias.name, child.lineno) for alias in child.names)
+        elif counts and isinstance(child, ast.ImportFrom) and not child.level:
+            yield str(child.module), child.lineno
         elif isinstance(child, ast.FunctionDef | ast.AsyncFunctionDef):
             if "sys.path" not in ast.unparse(child):
-                yield from _needed_by_functions(child, in_function=True)
+                yield from _unconditional(child, counts=True)
         elif isinstance(child, ast.stmt) and not isinstance(child, ast.If | ast.Try):
-            yield from _needed_by_functions(child, in_function=in_function)
+            yield from _unconditional(child, counts=counts)
 
 
 def _outside_functions(node: ast.AST) -> Iterator[ast.Assign | ast.AnnAssign]:

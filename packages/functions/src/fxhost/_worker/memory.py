@@ -19,6 +19,7 @@ from fxhost._isolation.stage import Scene, tests_environment
 from fxhost._worker import cold_start
 from fxhost._worker.channel import Finding, LogSink, Reply, failed, timed_out
 from fxhost._worker.copies import AppCopy, shared_copy
+from fxhost._worker.deployment import undeployed
 from fxhost._worker.handshake import Folders, Index
 from fxhost._worker.logs import LogRouter
 from fxhost._worker.threads import Promise
@@ -88,7 +89,7 @@ class MemoryWorker:
         self._scene.add(lambda: names.following(copy.modules.hidden))
         return index._replace(
             unloaded=index.unloaded | copy.proofs.get(folders, {}),
-            findings=[*index.findings, *self._stale_libraries()],
+            findings=[*index.findings, *undeployed(folder), *self._stale_libraries()],
         )
 
     def invoke(self, message: rpc.StreamingMessage, log: LogSink) -> Reply:
