@@ -60,7 +60,7 @@ def test_paths_start_from_the_working_directory(project, fxhost, host, monkeypat
         ("--report-trx-filename {date}.trx", "Unknown placeholder {date}"),
         ("--report-trx-filename r --report-ctrf-filename r", "both named"),
         ("--report-trx-filename ..", "not a regular file"),
-        ("tests/test_a.py::test_x", "--filter-uid"),
+        ("test_x", "--filter-uid"),
         ("@nope.rsp", "nope.rsp: it cannot be read"),
     ],
 )

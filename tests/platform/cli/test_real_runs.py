@@ -147,3 +147,13 @@ def test_the_run_path_imports_nothing_heavy(project):
     loaded = set(project.python("-c", code).stdout.split())
     assert "fxhost_runner.session" in loaded
     assert not loaded & {"argparse", "grpc", "importlib.metadata", "pluggy", "psutil", "pytest"}
+
+
+def test_a_test_can_be_named_as_pytest_names_it(project):
+    two = "def test_one(): pass\ndef test_two(): assert 0"
+    files = {"testconfig.toml": "", "tests/test_a.py": two, "tests/test_b.py": two}
+    project.write(files | {"tests/test_c.py": two})
+    run = project.fxhost("test_a.py::test_one", "test_b.py", cwd="tests")
+    assert "total: 3\n  failed: 1\n" in run.stdout
+    assert "test_a.py test_b.py --filter-uid tests/test_b.py::test_two" in run.stdout
+    assert project.fxhost("tests/test_a.py::test_three").returncode == 2

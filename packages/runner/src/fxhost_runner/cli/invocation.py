@@ -40,8 +40,13 @@ class Invocation(NamedTuple):
 
 def resolve(arguments: Arguments) -> Invocation:
     """Read the configuration as it is now, and lay the command line over it."""
-    config = _load_config(arguments.options.config_file, arguments.paths)
+    places = [path.partition("::") for path in arguments.paths]
+    config = _load_config(arguments.options.config_file, [path for path, _, _ in places])
+    paths = [_test_path(path, config.root) for path, _, _ in places]
     typed = _anchored(arguments.options.given, Path.cwd())
+    if any(inside for _, _, inside in places):  # As in pytest, a test adds to the other paths.
+        uids = [path + "".join(place[1:]) for path, place in zip(paths, places, strict=True)]
+        typed["filter-uid"] = (*uids, *typed.get("filter-uid", ()))
     options = Options({**_defaults(config, typed), **typed, **_from_environment()})
     if bool(options.server) != bool(options.client_port):
         raise UsageError("--server and --client-port must be used together.")
@@ -53,7 +58,7 @@ def resolve(arguments: Arguments) -> Invocation:
         test_host=host._replace(force_launch=options.given.get("force-launch", host.force_launch)),
     )
     selection = Selection(
-        paths=tuple(_test_path(path, config.root) for path in arguments.paths),
+        paths=tuple(dict.fromkeys(paths)),
         uids=options.filter_uid,
         name=options.filter,
         tree_filter=options.treenode_filter,

@@ -86,7 +86,7 @@ def _style(invocation: Invocation) -> Style:
 def _uid_context(invocation: Invocation) -> list[str]:
     """Return the arguments that decide what a uid means."""
     given = invocation.arguments.options.given
-    words = list(invocation.arguments.paths)
+    words = list(dict.fromkeys(path.partition("::")[0] for path in invocation.arguments.paths))
     for name in ("config-file", "testing-framework"):
         if name in given:
             words += [f"--{name}", str(given[name])]
