@@ -65,7 +65,10 @@ def test_an_allowed_grpc_call_connects(listener):
         call.cancel()
 
 
-@pytest.mark.parametrize(("name", "suffix"), [(".env", ".invalid"), (".env.test", "")])
+@pytest.mark.parametrize(
+    ("name", "suffix"),
+    [(".env", ".invalid"), (".env.latest", ".invalid"), (".env.test", ""), ("testing.env", "")],
+)
 def test_a_database_in_a_dotenv_file_leads_nowhere(tmp_path, monkeypatch, name, suffix):
     (tmp_path / name).write_text("DB_HOST=db.example.com\nEMPTY")
     monkeypatch.setenv("DB_HOST", "")

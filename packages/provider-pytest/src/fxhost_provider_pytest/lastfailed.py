@@ -35,7 +35,10 @@ class LastFailed:
 
 @contextmanager
 def _turn(cache: pytest.Cache) -> Iterator[None]:
-    """Hold a lock that works on every platform and ends with its process, if one can be had."""
+    """Hold a lock that works on every platform and ends with its process, if one can be had.
+
+    Importing filelock would take as long as a warm run does.
+    """
     with ExitStack() as stack:
         with suppress(Exception):  # The cache may be read-only, or Python built without SQLite.
             import sqlite3

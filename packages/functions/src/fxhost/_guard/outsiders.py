@@ -15,6 +15,7 @@ from fxhost._intercept import Hook
 __tracebackhide__ = True
 
 _WEB_HOST = re.compile(r"(?i)\b(?:https?|wss?)://(?:[^\s/@]*@)?([\w.-]+)")
+_FOR_TESTS = re.compile(r"(?i)(?<![a-z])(?:py|unit)?test(?:s|ing)?(?![a-z])")
 
 
 def web_hosts(values: Iterable[str]) -> tuple[str, ...]:
@@ -68,7 +69,7 @@ def _execute_child(original: Callable[..., Any], popen: object, command: object,
 def _read_dotenv(original: Callable[..., Any], file: Any) -> Any:
     """A `.env` holds what `local.settings.json` does, unless its name says that it is for tests."""
     values = original(file)
-    if "test" not in os.path.basename(file.dotenv_path or "test"):
+    if not _FOR_TESTS.search(os.path.basename(file.dotenv_path or "test")):
         for guard in scope.current():
             values = values | defuse({n: v for n, v in values.items() if v}, guard.allow_hosts)
     return values
