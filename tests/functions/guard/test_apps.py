@@ -1,4 +1,5 @@
 import json
+import socket
 import warnings
 
 import pytest
@@ -40,6 +41,12 @@ async def caught_in_thread(req):
     thread = threading.Thread(target=try_to, args=[connect])
     thread.start()
     thread.join()
+    return "went on"
+
+@app.route("never_read")
+def never_read(req):
+    with ThreadPoolExecutor() as pool:
+        pool.submit(socket.create_connection, ("127.0.0.1", PORT))
     return "went on"
 
 @app.route("wrapped")
@@ -122,3 +129,26 @@ def test_a_unit_test_is_guarded_under_an_app_table(project, app, listener):
     result = project.python("-m", "pytest", "-p", "no:asyncio")
     assert "BlockedConnectionError: fxhost refused a connection to 127.0.0.1" in result.stdout
     assert not listener.reached
+
+
+def test_a_refusal_in_a_pool_whose_result_nobody_reads_is_reported(start, app):
+    host = start(app, allow_hosts=[])
+    with pytest.warns(AppWarning, match="refused a connection"):
+        host.http.get("/api/never_read")
+
+
+def test_a_refusal_that_is_caught_as_a_test_imports_the_app_is_reported(project, app):
+    write_app(project.root, app + "try_to(connect)")
+    test = "import function_app\ndef test_it(function_host): ..."
+    project.write({"testconfig.toml": "[app]\nallow_hosts = []", "test_it.py": test})
+    assert "AppWarning: fxhost refused a connection" in project.pytest().stdout
+
+
+def test_an_address_that_the_app_has_kept_stays_refused_after_its_host(start, app):
+    values = {"Values": {"Kept": "https://kept.invalid/", "Local": "http://127.0.0.1/"}}
+    host = start(app, {"local.settings.json": json.dumps(values)}, allow_hosts=[])
+    connect = host.module("function_app").connect
+    host.close()
+    connect()
+    with pytest.raises(BlockedConnectionError):
+        socket.getaddrinfo("kept.invalid", 443, flags=socket.AI_NUMERICHOST)  # Asks no server.

@@ -7,6 +7,7 @@ An audit hook would not do: it slows all code, and hears of a connection only af
 import _socket
 import itertools
 import socket
+import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -29,7 +30,7 @@ def guarding(allow_hosts: Sequence[str], web_hosts: Sequence[str] = ()) -> Itera
     """Refuse this process any connection to another host. Of nested guards, the innermost decides.
 
     Threads and tasks that begin meanwhile stay under this guard when it ends. Those of `web_hosts`
-    that are not allowed are kept from subprocesses.
+    that are not allowed are kept from subprocesses, and stay refused when it has ended.
     """
     guard = scope.Guard(next(_numbers), tuple(allow_hosts), tuple(web_hosts))
     _set_hooks()
@@ -40,6 +41,7 @@ def guarding(allow_hosts: Sequence[str], web_hosts: Sequence[str] = ()) -> Itera
         yield
     finally:
         scope.entered.remove(guard)
+        scope.remember(guard)
 
 
 def _before(check: Callable[..., object]) -> Hook:
@@ -110,12 +112,15 @@ def _create_task(original: Callable[..., Any], /, *args: Any, **kwargs: Any) -> 
 
 def _submit(original: Callable[..., Any], pool: object, /, *args: Any, **kwargs: Any) -> Any:
     """A pool's threads serve all comers, so the guard goes with the piece of work."""
-    return original(pool, partial(_work_under, scope.current()), *args, **kwargs)
+    guards, caller = scope.current(), sys._getframe(2)
+    origin = caller.f_code.co_filename, caller.f_lineno
 
+    def work_under_guards(work: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        scope.stamp(threading.current_thread(), guards)
+        scope.note_origin(*origin)
+        return work(*args, **kwargs)
 
-def _work_under(guards: scope.Guards, work: Callable[..., Any], /, *a: Any, **kw: Any) -> Any:
-    scope.stamp(threading.current_thread(), guards)
-    return work(*a, **kw)
+    return original(pool, work_under_guards, *args, **kwargs)
 
 
 def _judge_remote_address(

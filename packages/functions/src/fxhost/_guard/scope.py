@@ -7,14 +7,16 @@ from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import Context, ContextVar, copy_context
+from types import FrameType
 from typing import NamedTuple, NoReturn
 
 from fxhost._errors import FxhostError
-from fxhost._guard.allow_list import NOWHERE, allow_list, canonical
+from fxhost._guard.allow_list import LOOPBACK, NOWHERE, allow_list, canonical
 
 __tracebackhide__ = True
 
 _STAMP = "_fxhost_guards"
+_ORIGIN = "_fxhost_origin"
 _REFUSED = "fxhost refused a connection to"
 
 
@@ -39,7 +41,10 @@ entered: list[Guard] = []
 """The guards that this process is under, with the innermost last."""
 
 refusals = deque[Refusal](maxlen=100)
-"""The latest outside the main thread, until a worker looks whether the app caught them."""
+"""The latest outside a test's own code, until a worker looks whether the app caught them."""
+
+_remembered: set[str] = set()
+"""The hosts of `local.settings.json` that a guard kept out. Modules keep settings after it ends."""
 
 _exempt = ContextVar("exempt", default=False)
 _leads_to: defaultdict[str, set[str]] = defaultdict(set)
@@ -74,6 +79,11 @@ def stamp(worker: object, guards: Guards) -> None:
     setattr(worker, _STAMP, guards)
 
 
+def note_origin(file: str, line: int) -> None:
+    """Say where the work that this thread now does was handed to its pool."""
+    setattr(threading.current_thread(), _ORIGIN, [(file, line)])
+
+
 @contextmanager
 def unguarded() -> Iterator[None]:
     """Let this thread or task make a connection of fxhost's own."""
@@ -86,8 +96,15 @@ def unguarded() -> Iterator[None]:
 
 def permits(host: str) -> bool:
     ends = _ends_of(canonical(host))
-    lists = (allow_list(guard.allow_hosts) for guard in current())
+    if not (lists := [allow_list(guard.allow_hosts) for guard in current()]):
+        return _exempt.get() or _remembered.isdisjoint(ends)
     return _exempt.get() or all(any(map(allowed.allows, ends)) for allowed in lists)
+
+
+def remember(guard: Guard) -> None:
+    """Go on refusing, outside any guard, the web hosts that this one does."""
+    allowed = allow_list(guard.allow_hosts + LOOPBACK)
+    _remembered.update(host for host in guard.web_hosts if not allowed.allows(host))
 
 
 def judge(host: str | bytes | None, *, via: str | bytes | None = None) -> None:
@@ -103,10 +120,10 @@ def judge(host: str | bytes | None, *, via: str | bytes | None = None) -> None:
 
 def refuse(host: str) -> NoReturn:
     name = canonical(host).removesuffix(NOWHERE)
-    if threading.current_thread() is not threading.main_thread():
-        frames = traceback.walk_stack(sys._getframe())
+    thread, frames = threading.current_thread(), list(traceback.walk_stack(sys._getframe()))
+    if thread is not threading.main_thread() or any(_is_import(it) for it, _ in frames):
         stack = [(frame.f_code.co_filename, line) for frame, line in frames]
-        refusals.append(Refusal(name, stack, copy_context()))
+        refusals.append(Refusal(name, stack + getattr(thread, _ORIGIN, []), copy_context()))
     raise BlockedConnectionError(
         f"{_REFUSED} {name}, so that tests cannot touch real resources. Replace the client with a "
         f'fake, or add "{name}" to allow_hosts, an option of FunctionHost and of [app] in '
@@ -123,6 +140,10 @@ def learn(host: str, ways: Iterable[str]) -> None:
 
 def as_text(host: str | bytes) -> str:
     return host if isinstance(host, str) else host.decode("ascii", "replace")
+
+
+def _is_import(frame: FrameType) -> bool:
+    return frame.f_code.co_name == "_call_with_frames_removed"
 
 
 def _ends_of(way: str) -> set[str]:
