@@ -289,6 +289,14 @@ def test_a_cycle_stops_and_is_shown(start, copies):
         host.drain(raise_errors=False)
 
 
+def test_a_cycle_that_fans_out_stops_before_it_fills_the_memory(start, monkeypatch):
+    monkeypatch.setattr("fxhost._triggers.scheduler.MOST_WAITING", 5000)
+    host = start(relay("split", "jobs", "jobs", 100))
+    host.queue("jobs").send("a")
+    with pytest.raises(FxhostError, match="limit of 5,000 messages are waiting, as 'split' runs"):
+        host.drain()
+
+
 @pytest.mark.usefixtures("low_limit")
 def test_a_retry_with_no_end_and_no_delay_is_a_cycle(start):
     host = start("""

@@ -50,6 +50,12 @@ def counting(context):
         yield context.call_activity("poll", number)
 
 @orchestrator
+def branching(context):
+    width = context.get_input()
+    children = [context.call_sub_orchestrator("branching", width) for _ in range(width)]
+    yield context.task_all(children)
+
+@orchestrator
 def together(context):
     return (yield context.task_all([context.call_activity(*call) for call in context.get_input()]))
 """
@@ -74,6 +80,7 @@ def test_an_endless_orchestration_stops_at_the_limit(host, minutes):
 
 def test_a_loop_that_never_continues_as_new_stops_sooner(host, run):
     host.durable.limits.replays = 20
+    host.durable.stub("poll", lambda number: number)
     with pytest.raises(OrchestrationLimitError, match=r"20 replays.*durable\.limits\.replays"):
         run("counting")
     assert len(calls(host, "poll")) == 21
@@ -92,6 +99,20 @@ def test_a_loop_that_ends_just_within_the_limit_is_not(host, run, minutes, polls
     host.durable.limits.replays = 60
     assert run("monitor", [minutes, polls]) == "gave up"
     assert len(calls(host, "monitor")) == 61
+
+
+def test_an_input_that_counts_does_not_hide_an_endless_loop(host, run):
+    host.durable.limits.replays = 60
+    with pytest.raises(OrchestrationLimitError, match="would pass the limit of 60 replays"):
+        run("counting")
+    assert len(calls(host, "counting")) == 15
+
+
+@pytest.mark.parametrize(("width", "limit"), [(1, "10 nested"), (3, "30 unfinished")])
+def test_endless_recursion_stops(host, run, width, limit):
+    host.durable.limits.depth, host.durable.limits.children = 10, 30
+    with pytest.raises(OrchestrationLimitError, match=f"limit of {limit} sub-orchestrations"):
+        run("branching", width)
 
 
 def test_an_endless_loop_runs_as_far_as_the_clock_is_moved(host):

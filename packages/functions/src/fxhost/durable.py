@@ -185,5 +185,5 @@ class Durable:
 def _json(value: object) -> str:
     try:
         return dumps(value)
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, RecursionError) as error:
         raise BadRequest(f"Durable Functions carries JSON data: {error}.") from None

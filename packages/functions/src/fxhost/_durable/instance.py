@@ -46,6 +46,8 @@ class Instance:
     hints: tuple[str, ...] = ()
     """What may explain it, should the instance get no further."""
     replays: int = 0
+    depth: int = 0
+    """How many orchestrations are above it."""
     skew: timedelta = timedelta()
     """How far the orchestrator's time is ahead of the clock."""
     awake: bool = False

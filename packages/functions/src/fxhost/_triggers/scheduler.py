@@ -20,6 +20,8 @@ FREE_ROUNDS = 3
 MOST_REPEATS = 5000
 REPEATS_PER_RUN = 10
 """Each ordinary run raises the limit, so that the redeliveries of a long queue fit under it."""
+MOST_WAITING = 500_000
+"""A cycle that fans out would fill the memory within its free rounds."""
 
 
 class CycleError(FxhostError):
@@ -93,15 +95,24 @@ class Scheduler:
                 repeating = rounds[id(source)] >= FREE_ROUNDS
                 if repeating and count > allowance:
                     raise CycleError(self._describe_cycle(starts))
-                steps = 0
-                while steps < count and (done := source.step()):
-                    steps += done
-                if steps:
+                if steps := self._work_through(source, count, sources):
                     idle = False
                     rounds[id(source)] += 1
                     allowance += -steps if repeating else steps * REPEATS_PER_RUN
             if idle:
                 return
+
+    def _work_through(self, source: Source, count: int, sources: list[Source]) -> int:
+        steps = calls = 0
+        while steps < count and (done := source.step()):
+            steps, calls = steps + done, calls + 1
+            if calls % 100 == 0 and sum(each.backlog() for each in sources) > MOST_WAITING:
+                raise CycleError(
+                    f"More than the limit of {MOST_WAITING:,} messages are waiting, as "
+                    f"{self._invocations[-1].function!r} runs. Check for an output that leads "
+                    "back to its own trigger."
+                )
+        return steps
 
     def _describe_cycle(self, starts: list[int]) -> str:
         """Show the last rounds, back to the one that ran the same functions as the last."""

@@ -14,8 +14,9 @@ _LONGEST_LAP = 100
 
 
 def repeating_lap(history: Sequence[Event]) -> Sequence[Event]:
-    """Return the last lap of a loop that has long had the same calls and answers, if any."""
-    steps = [(event.kind, event.name, event.data) for event in history[len(history) // 2 :]]
+    """Return the last lap of a loop that has long had the same answers from the same callees."""
+    later = history[len(history) // 2 :]
+    steps = [(event.kind, event.name, event.command and event.data) for event in later]
     for size in range(1, min(_LONGEST_LAP, len(steps) // 2)):
         if steps[size:] == steps[:-size]:
             return history[-size:]

@@ -58,6 +58,7 @@ class Engine:
         """The failures, by instance or entity id, of which no orchestrator or test was told."""
         self._clock = clock
         self._warned: set[str] = set()
+        self._unfinished_children: set[Instance] = set()
 
     def begin(self, instance_id: str, start: Event, parent: Caller | None = None) -> Instance:
         """Create an instance, in place of any finished one that has its id."""
@@ -69,6 +70,9 @@ class Engine:
         instance = Instance(instance_id, start, start.time, start.time, parent, inbox=[start])
         if earlier:
             instance.skew = _skew_after(earlier, start)
+        if parent:
+            instance.depth = parent.instance.depth + 1
+            self._unfinished_children.add(instance)
         self.instances[instance_id] = instance
         instance.awake = True
         self.work.at(start.due, partial(self._serve, instance))
@@ -122,6 +126,7 @@ class Engine:
         instance.status = Status.TERMINATED if terminated else ended
         instance.output, instance.failure, instance.updated = ending.data, failure, ending.time
         instance.history.append(ending)
+        self._unfinished_children.discard(instance)
         instance.inbox, instance.waits, instance.cache = [], (), {}
         instance.abandon(instance.open)
         if terminated or failure:
@@ -137,7 +142,7 @@ class Engine:
     def _serve(self, instance: Instance) -> None:
         try:
             if instance.has_work:
-                self._count_replay(instance)
+                self._check_limits(instance)
                 new = [Event(Kind.EPISODE, self._clock.now + instance.skew), *instance.inbox]
                 instance.status = Status.RUNNING
                 decision = self._decide(instance, new)
@@ -147,9 +152,14 @@ class Engine:
             instance.awake = False
             self.wake(instance)
 
-    def _count_replay(self, instance: Instance) -> None:
+    def _check_limits(self, instance: Instance) -> None:
         self.work.recent.append(instance.name)
-        left = self.work.limits.replays - instance.replays
+        limits = self.work.limits
+        if len(self._unfinished_children) > limits.children:
+            raise self.work.halt(str(instance), "children")
+        if instance.depth > limits.depth:
+            raise self.work.halt(str(instance), "depth")
+        left = limits.replays - instance.replays
         if left < 0 or (instance.replays == left // 3 and self._would_outlast(instance, left)):
             instance.replays = 0
             raise self.work.halt(str(instance), "replays")

@@ -19,6 +19,7 @@ __tracebackhide__ = True
 
 Work = Callable[[], object]
 
+_UNITS = {"children": "unfinished sub-orchestrations", "depth": "nested sub-orchestrations"}
 _HASTE = 0.05
 """The patience, in seconds, while one function is known to be held up. So may many others be."""
 
@@ -31,6 +32,10 @@ class Limits:
     """Steps that follow one another in one wait. A fan-out of any width is one step."""
     replays: int = 1_000
     """Replays of one execution. Each is longer than the last, until `continue_as_new`."""
+    children: int = 20_000
+    """Sub-orchestrations that are unfinished at one time."""
+    depth: int = 500
+    """Sub-orchestrations inside one another."""
     patience: float = 5.0
     """Seconds of real time for which one function may run before others run beside it."""
 
@@ -107,8 +112,8 @@ class WorkQueue:
         self.halted = True
         return OrchestrationLimitError(
             f"{who} kept going, and would pass the limit of {getattr(self.limits, limit):,} "
-            f"{limit}. Test an eternal orchestration with host.clock.advance(). If this one does "
-            f"end, raise host.durable.limits.{limit}."
+            f"{_UNITS.get(limit, limit)}. Test an eternal orchestration with host.clock.advance(). "
+            f"If this one does end, raise host.durable.limits.{limit}."
         )
 
     @contextmanager
