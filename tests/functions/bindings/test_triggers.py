@@ -152,6 +152,7 @@ def test_a_json_body_overwrites_metadata_and_the_test_overwrites_both(host):
     assert seen(host.invoke("bus", {"messageId": "x"}))["id"] == "x"
     assert seen(host.invoke("queue", events.QueueMessage("{broken", id="m1")))["id"] == "m1"
     assert seen(host.invoke("queue", r'{"id": "\ud83d\ude00"}'))["id"] == "😀"
+    assert seen(host.invoke("queue", r'{"id": "\ud83d \\ud83d"}'))["id"] == "\ufffd \\ud83d"
 
 
 def test_blob(host):

@@ -87,6 +87,8 @@ def read_app(
     host_layers = [_read_host_json(host_file), host_json or {}]
     private = [*values.values(), *safe.values(), *map(as_text, chosen.values())]
     host = _lower_keys(_object(local_file, local, "Host"))
+    if isinstance(host.get("cors"), dict | list):
+        raise AppLoadError(f"{local_file}: Host.CORS must be text, with commas between origins.")
     return App(
         folder,
         environment,

@@ -1,5 +1,6 @@
 """Turning what an app declares into functions, with the checks that need no setting."""
 
+import os
 import re
 import uuid
 from collections.abc import Iterable, Mapping
@@ -110,9 +111,9 @@ def _read_folder(file: Path, content: bytes) -> FunctionFolder | Dropped:
 
 def _script(folder: Path, declared: object) -> Path:
     if declared:
-        if not (script := (folder / str(declared)).resolve()).is_file():
+        if not os.path.isfile(script := os.path.abspath(folder / str(declared))):
             raise InvalidFunction(f"Its scriptFile, {script}, does not exist.")
-        return script
+        return Path(script).resolve()
     files = sorted(f for f in folder.iterdir() if f.is_file() and f.name != "function.json")
     primary = [file for file in files if file.name == "__init__.py" or file.stem.lower() == "run"]
     if len(files) != 1 and not primary:

@@ -1,5 +1,6 @@
 """Text as the .NET host reads it."""
 
+import os
 import re
 from datetime import timedelta
 from pathlib import Path
@@ -8,7 +9,9 @@ from typing import Any
 import pyjson5
 
 from fxhost._errors import AppLoadError
+from fxhost_core.config import read_text
 
+_LONGEST_FILE = 10_000_000
 _STRING_OR_COMMENT = re.compile(
     r"""(["'])(?:\\.|(?!\1)[^\\])*+\1?|//[^\n]*|/\*.*?(?:\*/|\Z)""", re.DOTALL
 )
@@ -37,6 +40,7 @@ def parse_json(text: str) -> Any:
         assert near
         problem = re.sub(r"U\+(\w{4})", lambda code: repr(chr(int(code[1], 16))), near[1])
         problem = re.sub(r"b'(.*?)'", r"\1", problem).replace("JSON5Value", "a value")
+        problem = problem.replace("IdentifierStart", "a name in straight quotes")
         raise _fault(text, int(near[2] or 0), problem[0].lower() + problem[1:]) from None
 
 
@@ -48,13 +52,11 @@ def _fault(text: str, offset: int, problem: str) -> ValueError:
 def read_json_object(file: Path) -> dict[str, Any]:
     """Read one of the app's JSON files. A missing file is empty."""
     try:
-        document = parse_json(file.read_text(encoding="utf-8-sig"))
-    except FileNotFoundError:
-        return {}
-    except UnicodeDecodeError:
-        raise AppLoadError(f"{file} is not UTF-8 text. Save it as UTF-8.") from None
-    except OSError as error:
-        raise AppLoadError(f"{file} cannot be read: {error.strerror}.") from None
+        text = read_text(file, _LONGEST_FILE) if os.path.exists(file) else "{}"
+    except ValueError as error:
+        raise AppLoadError(f"{file}: {error}") from None
+    try:
+        document = parse_json(text)
     except ValueError as error:
         raise AppLoadError(f"{file} is not valid JSON: {error}.") from None
     if not isinstance(document, dict):

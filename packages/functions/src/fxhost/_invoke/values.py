@@ -25,6 +25,7 @@ class Longs(tuple[int, ...]):
 
 
 _ALWAYS_JSON = (datetime, int, dict, Json)
+_ESCAPE = re.compile(r"(?i)\\(?:ud[89ab]\w\w\\ud[c-f]\w\w|(?P<half>ud[89a-f]\w\w)|.)")
 _TIME_OF_DAY = re.compile(r"T\d\d:\d\d:")
 
 
@@ -84,9 +85,9 @@ def printed(value: object) -> str:
 
 def _parse(text: str) -> Any:
     """Read JSON in a body or an output as the host does, or raise `ValueError`."""
-    value = parse_json(text)
     if "\\ud" in text.lower():  # Half of a surrogate pair is valid JSON, but cannot be sent.
-        value = json.loads(compact(value).encode(errors="replace"))
+        text = _ESCAPE.sub(lambda found: "\ufffd" if found["half"] else found[0], text)
+    value = parse_json(text)
     return read_dates(value) if _TIME_OF_DAY.search(text) else value
 
 
@@ -138,10 +139,10 @@ class Output(Payload):
             if text[:1] + text[-1:] in ("[]", "{}"):
                 try:
                     value = _parse(text)
-                except ValueError:
+                except ValueError as error:
                     raise BindingError(
                         f"Azure parses text in brackets or braces as JSON, and {brief(text)} "
-                        "is not. Send valid JSON, or bytes."
+                        f"is not ({error}). Send valid JSON, or bytes."
                     ) from None
         return value if isinstance(value, list) else [value]
 
