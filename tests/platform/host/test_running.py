@@ -216,3 +216,10 @@ def test_a_result_keeps_the_ends_of_huge_output(resident):
     assert "xlast" in output
     runner = resident.start("--", "-s", stdout=subprocess.PIPE)
     assert runner.communicate()[0].count("x") > 5_000_000
+
+
+def test_a_longer_limit_on_the_test_itself_beats_the_budget(resident):
+    resident.configure(per_test_timeout="100ms")
+    test = "import pytest, time\n@pytest.mark.timeout(30)\ndef test_slow(): time.sleep(0.5)"
+    resident.write({"test_it.py": test})
+    assert resident.fxhost().returncode == 0

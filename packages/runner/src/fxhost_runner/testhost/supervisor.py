@@ -166,7 +166,8 @@ class Supervisor:
     def _pass_on(self, worker: Worker, event: News) -> None:
         match event:
             case Started(own_uid):
-                worker.note_start(uid := worker.uids.get(own_uid, own_uid))
+                uid = worker.uids.get(own_uid, own_uid)
+                worker.note_start(uid, self._leaves.get(uid))
                 if uid not in self._done:
                     self._outbox.append(Started(uid))
             case Result():

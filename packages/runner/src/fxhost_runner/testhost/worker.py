@@ -42,6 +42,7 @@ class Worker:
         """For the next thing that is due: an event, or the exit."""
         self.collected = self.finished = self.overran = self.dismissed = False
         self._budgets, self._now = budgets, now
+        self._asked: dict[str, float] = {}
         self._prompting = False
         self._dump: str | None = None
         self._last_words: Result | None = None
@@ -50,8 +51,12 @@ class Worker:
         self.collected = True
         self._renew_deadline()
 
-    def note_start(self, uid: str) -> None:
+    def note_start(self, uid: str, leaf: Leaf | None) -> None:
         self.running[uid] = self._now()
+        # The engine's own limit, as from `@pytest.mark.timeout(300)`, is left to run out first.
+        for key, value in leaf.traits if leaf else ():
+            if key == "timeout" and value.isdecimal():
+                self._asked.setdefault(uid, float(value) + GRACE if float(value) else math.inf)
         self._renew_deadline()
 
     def note_prompt(self) -> None:
@@ -106,7 +111,7 @@ class Worker:
         """Blame a hang or a crash on the leaves that were under way, or else on the run."""
         if self.overran:  # The others that it cut short are run again.
             culprits, outcome = list(self.running)[:1], Outcome.TIMED_OUT
-            budget = self._budgets.per_test_timeout
+            budget = self._budget_of(next(iter(self.running), ""))
             message = f"The test did not finish within {budget:g}s (per_test_timeout)."
         else:
             culprits, outcome = list(self.running), Outcome.ERROR
@@ -133,9 +138,13 @@ class Worker:
         if self.overran or self._prompting:
             return
         if self.running:
-            self.deadline = next(iter(self.running.values())) + self._budgets.per_test_timeout
+            uid, began = next(iter(self.running.items()))
+            self.deadline = began + self._budget_of(uid)
         else:
             self.deadline = self._now() + self._budget_between_leaves()
+
+    def _budget_of(self, uid: str) -> float:
+        return max(self._budgets.per_test_timeout, self._asked.get(uid, 0))
 
     def _budget_between_leaves(self) -> float:
         """Seconds for collection, and after it for the likes of a class's teardown."""
