@@ -4,6 +4,7 @@ import io
 import os
 import sys
 import tempfile
+import warnings
 from contextlib import ExitStack, redirect_stderr, redirect_stdout, suppress
 from types import FrameType
 from typing import Any, Self
@@ -16,6 +17,7 @@ class Capture:
 
     That includes the output of child processes, of C code and of logging handlers, none of which
     it has to touch. In an interactive run, a debugger has the terminal until the next `take`.
+    Warnings are also listed at the end, since nobody reads the output of a test that passes.
     """
 
     def __init__(self, run: Run, *, enabled: bool = True) -> None:
@@ -23,6 +25,7 @@ class Capture:
         self._enabled = enabled
         self._stack = ExitStack()
         self._streams: list[_Stream] = []
+        self._warnings: dict[str, None] = {}
 
     def __enter__(self) -> Self:
         if self._enabled:
@@ -32,6 +35,7 @@ class Capture:
             ]
             self._stack.enter_context(redirect_stdout(self._streams[0].writer))
             self._stack.enter_context(redirect_stderr(self._streams[1].writer))
+            self._note_warnings()
         if self._run.interactive:
             self._yield_to_debuggers()
         return self
@@ -40,6 +44,8 @@ class Capture:
         with self._stack:
             if rest := "".join(self.take()):
                 self._run.write(rest)
+        if self._warnings:
+            self._run.write("".join(["\nWarnings:\n", *self._warnings]))
 
     def take(self) -> tuple[str, str]:
         """Return what has been written to each of the two since the last call."""
@@ -54,6 +60,16 @@ class Capture:
             self._release()
             print(detail, flush=True)
             pdb.post_mortem(error.__traceback__)
+
+    def _note_warnings(self) -> None:
+        show = warnings.showwarning
+
+        def note_and_show(message: Any, category: Any, file: str, line: int, *rest: Any) -> None:
+            self._warnings[f"  {file}:{line}: {category.__name__}: {message}\n"] = None
+            show(message, category, file, line, *rest)
+
+        warnings.showwarning = note_and_show  # type: ignore[assignment]
+        self._stack.callback(setattr, warnings, "showwarning", show)
 
     def _release(self) -> None:
         for stream in self._streams:

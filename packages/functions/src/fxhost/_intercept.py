@@ -43,8 +43,7 @@ def when_imported(name: str, action: Action) -> Callable[[], None]:
 
     Return a function that ends the watch.
     """
-    if _watcher not in sys.meta_path:
-        sys.meta_path.insert(0, _watcher)
+    _watcher.install()
     actions = _watcher.actions.setdefault(name, [])
     actions.append(action)
     if module := sys.modules.get(name):
@@ -52,15 +51,28 @@ def when_imported(name: str, action: Action) -> Callable[[], None]:
     return lambda: actions.remove(action)
 
 
+def before_each_import(observer: Callable[[str], object]) -> None:
+    """From now on, call `observer` with the name of each module that is imported or reloaded."""
+    _watcher.install()
+    _watcher.observers.add(observer)
+
+
 class _Watcher:
     """A finder that leaves the finding to the others, and adds a step to the loading."""
 
     def __init__(self) -> None:
         self.actions: dict[str, list[Action]] = {}
+        self.observers: set[Callable[[str], object]] = set()
+
+    def install(self) -> None:
+        if self not in sys.meta_path:
+            sys.meta_path.insert(0, self)
 
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
+        for observer in self.observers:
+            observer(name)
         if not self.actions.get(name):
             return None
         others = (finder for finder in sys.meta_path if finder is not self)

@@ -47,7 +47,7 @@ def why_indivisible(session: pytest.Session) -> str | None:
             if module.partition(".")[0] not in _INDIFFERENT:
                 return (
                     f"{module} may check the whole suite, in {hook}. To use several, turn that "
-                    "off, or use pytest-xdist if it supports that: -- -n auto"
+                    "off with -- -p no:NAME, or use pytest-xdist if it supports that: -- -n auto"
                 )
     for item in session.items:
         for mark in item.iter_markers():

@@ -10,10 +10,11 @@ import time
 from collections import defaultdict, deque
 from collections.abc import Container, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from fxhost._app.settings import variable_name
 from fxhost._ids import new_guid
+from fxhost._isolation.imports import raw_environment
 from fxhost._isolation.modules import is_test_name
 
 __tracebackhide__ = True
@@ -130,10 +131,10 @@ class Layers:
         layer_id = self._shown.get(_STAMP)
         stamp = layer_id and f"{layer_id}:{self._edit_count}"
         change(difference(now, self.view(self._shown)) | {_STAMP: stamp})
-        self._environ, self._contents = os.environ, dict(_contents())
+        self._environ, self._contents = os.environ, dict(raw_environment())
 
     def _is_unchanged(self) -> bool:
-        return os.environ is self._environ and _contents() == self._contents
+        return os.environ is self._environ and raw_environment() == self._contents
 
 
 @contextmanager
@@ -169,8 +170,3 @@ def change(changes: Changes) -> None:
             os.environ[name] = value
     if "TZ" in changes and hasattr(time, "tzset"):
         time.tzset()
-
-
-def _contents() -> Mapping[Any, object]:
-    """Return the variables undecoded, which is cheap enough to compare around each invocation."""
-    return getattr(os.environ, "_data", os.environ)

@@ -20,7 +20,7 @@ from fxhost._errors import warn
 from fxhost._isolation import patchers
 from fxhost._isolation.modules import Modules, loaded_modules, misnamed_modules
 from fxhost._isolation.patchers import Slot, patched
-from fxhost._isolation.survey import OVERRIDES, Survey
+from fxhost._isolation.survey import OVERRIDES, RESULT, Survey
 
 __tracebackhide__ = True
 
@@ -126,7 +126,10 @@ class Mirror:
         module, slots = self._survey.way_to(value)
         found: Any = importlib.import_module(module)
         for _, key, is_item in slots:
-            found = found[self._twin(key)] if is_item else getattr(found, key)
+            if is_item:
+                found = found[self._twin(key)]
+            else:
+                found = found() if key == RESULT else getattr(found, key)
         return found
 
 

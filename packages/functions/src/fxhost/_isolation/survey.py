@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
+from inspect import signature
 from itertools import chain
 from operator import is_, methodcaller
 from types import FunctionType, GetSetDescriptorType, MemberDescriptorType, ModuleType
@@ -12,12 +13,15 @@ from fxhost._isolation.modules import Modules, is_test_name
 from fxhost._isolation.patchers import ABSENT, Slot, patched
 
 OVERRIDES = "dependency_overrides"
+RESULT = "()"
+"""In place of an attribute's name: what a cached function, such as `get_settings`, returns."""
 
 _MOCK_MODULES = ("unittest.mock", "mock.mock")
 _DEPTH = 3
 _LARGEST_DICT = 1000
 _PLAIN = frozenset({str, int, float, bool, bytes, type(None), tuple, frozenset, ModuleType})
 _DEFINITIONS = (FunctionType, type)
+_CACHED = type(lru_cache(int))
 _values = methodcaller("values")
 
 
@@ -97,7 +101,7 @@ class Survey:
             if (id(owner), key) in self._patched or (not is_dict and _is_special(key)):
                 continue
             if self.is_fake(value):
-                self.fakes += [] if is_dict else [Slot(owner, key)]
+                self.fakes += [] if is_dict or key == RESULT else [Slot(owner, key)]
             elif descend:
                 self._found[id(value)] = value, owner, key
                 if type(value) is not FunctionType:
@@ -108,6 +112,8 @@ class Survey:
         kind: Any = type(owner)
         if issubclass(kind, type):
             return dict(vars(owner)) if self._is_apps(owner) else None
+        if kind is _CACHED:
+            return _cached_result(owner)
         return dict(vars(owner)) if _has_plain_attributes(kind) else None
 
     def _contents(self) -> list[Mapping[Any, object]]:
@@ -122,6 +128,11 @@ class Survey:
             return False
         is_option = _is_public(slot.key) and not callable(value)
         return self._is_apps(slot.owner) or is_option or self.is_fake(value)
+
+
+def _cached_result(function: Any) -> dict[str, object]:
+    is_filled = function.cache_info().currsize and type(function.__wrapped__) is FunctionType
+    return {RESULT: function()} if is_filled and not signature(function).parameters else {}
 
 
 def _flatten(mappings: list[Any]) -> list[object]:

@@ -1,1 +1,1 @@
-"""How the function host plugs into pytest and into the test platform."""
+"""How the function host plugs into pytest, ward and the test platform."""

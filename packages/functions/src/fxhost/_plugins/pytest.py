@@ -26,7 +26,7 @@ _HAS_HOST = pytest.StashKey[bool]()
 def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
     _spare_from_rewriting(early_config)
     from fxhost._startup import project
-    from fxhost_core.config_file import nearest_config_file
+    from fxhost_core.config_file import config_file_for
 
     if project.is_prepared():
         return
@@ -34,9 +34,8 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
     named = [
         here / path.partition("::")[0] for path in early_config.known_args_namespace.file_or_dir
     ]
-    start = next((path.resolve() for path in named if os.path.exists(path)), here)
     early_config.add_cleanup(project.release)
-    if file := nearest_config_file(start) or nearest_config_file(here):
+    if file := config_file_for(filter(os.path.exists, named), here):
         from fxhost_core.config import read_config
         from fxhost_core.errors import FxhostError
 
@@ -69,9 +68,10 @@ def pytest_xdist_setupnodes() -> None:
 
 
 def pytest_collection_finish() -> None:
-    from fxhost._startup import project
+    from fxhost._isolation import imports
 
-    project.note_collection(sys.modules)
+    imports.note_collection()
+    imports.follow_tests()
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -1,5 +1,6 @@
 """A host's start, step by step. Each step leaves its undoing on one stack."""
 
+import atexit
 import sys
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
@@ -21,7 +22,6 @@ from fxhost._http.routes import RouteCheck
 from fxhost._isolation.mocks import StrayMocks
 from fxhost._isolation.patches import Patches
 from fxhost._isolation.stage import Scene
-from fxhost._startup.project import imported_under
 from fxhost._startup.services import Services
 from fxhost._startup.shims import linked_scene
 from fxhost._worker.channel import Channel, LogSink, Reply, failed, findings_in
@@ -84,6 +84,8 @@ def start(app: App, services: Services, options: Options, keys: Keys, undo: Exit
     services.send = partial(gateway.handle, raise_errors=False, supply_key=False)
     services.start(functions, _CheckedWorker(worker, unloaded, mocks))
     undo.callback(services.close)
+    # A host that is never closed has at least this chance to tell of a failure.
+    undo.callback(atexit.unregister, atexit.register(services.scheduler.failures.close))
     undo.callback(gateway.close)
 
     entry = _journal.Entry(services.pipeline.invocations, gateway.refusals, lost_logs)
@@ -105,9 +107,7 @@ def _make_worker(
     _refuse_mocked_sdk()
     from fxhost._worker.memory import MemoryWorker
 
-    return MemoryWorker(
-        scene, lost, fresh=options.fresh, patches=options.patches, imported_under=imported_under
-    )
+    return MemoryWorker(scene, lost, fresh=options.fresh, patches=options.patches)
 
 
 def _admit(

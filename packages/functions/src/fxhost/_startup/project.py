@@ -6,28 +6,20 @@ Every pytest run loads this module, so it imports the rest of fxhost only on use
 from __future__ import annotations
 
 import os
-import threading
-from collections.abc import Iterable, Mapping
 from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
-from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
-from fxhost._intercept import when_imported
+from fxhost._isolation.imports import note_collection
 
 if TYPE_CHECKING:
     from fxhost._app.app import App
     from fxhost_core.config import Config
 
-_SCRIPT = "function_app"
-
 _undo = ExitStack()
 _root: Path | None = None
 _config: Config | None = None
-_collected_under = dict(os.environ)
-_collected_modules: frozenset[str] | None = None
-_script_imports: list[tuple[ModuleType, Mapping[str, str]]] = []
 
 
 def is_prepared() -> bool:
@@ -52,7 +44,7 @@ def prepare(root: Path, config: Config | None = None) -> None:
         props = partial(importable, app.folder), partial(yielding_to_tests, weak)
         set_backdrop(linked_scene(app, idle_services(app), *props))
         _undo.callback(set_backdrop, None)
-    note_collection(None)
+    note_collection()
 
 
 def release() -> None:
@@ -79,30 +71,31 @@ def app_around(test_file: Path) -> Path | None:
     from fxhost._app.folder import apps_in
 
     config = _current_config()
-    if config.app and config.app.path is not None:
+    _refuse_stranger(test_file.resolve(), config._replace(root=config.root.resolve()))
+    if _configured_folder(config):
         return None
     return next((app for app in apps_in(config.root) if app in test_file.parents), None)
 
 
-def note_collection(modules: Iterable[str] | None) -> None:
-    """Note the environment of test modules' imports and, once they are over, what they loaded."""
-    global _collected_under, _collected_modules
-    _collected_under = dict(os.environ)
-    _collected_modules = None if modules is None else frozenset(modules)
-    if modules is not None:  # A test may yet import or reload the app under settings of its own.
-        _undo.callback(when_imported(_SCRIPT, _note_import))
+def _refuse_stranger(test_file: Path, config: Config) -> None:
+    """A test from another project must not be given this one's app."""
+    from fxhost._app.folder import is_app
+    from fxhost._errors import AppLoadError
+    from fxhost_core.config_file import FILE_NAME
+
+    for folder in () if config.root in test_file.parents else test_file.parents:
+        if folder in config.root.parents or folder == _configured_folder(config):
+            return
+        if is_app(folder) or (folder / FILE_NAME).is_file():
+            raise AppLoadError(
+                f"This test belongs to the project in {folder}, but this run's is {config.root}. "
+                "Run each project's tests apart, or name the app with @pytest.mark.fxhost(app=...)."
+            )
 
 
-def imported_under(modules: Mapping[str, ModuleType]) -> list[Mapping[str, str]]:
-    """Return the environments in which tests are known to have imported some of these modules."""
-    known = [under for script, under in _script_imports if script is modules.get(_SCRIPT)]
-    came_later = _collected_modules is not None and _collected_modules.isdisjoint(modules)
-    return known if came_later else [_collected_under, *known]
-
-
-def _note_import(script: ModuleType) -> None:
-    if threading.current_thread() is threading.main_thread():  # A host imports on another.
-        _script_imports[:] = [(script, dict(os.environ))]
+def _configured_folder(config: Config) -> Path | None:
+    path = config.app and config.app.path
+    return None if path is None else (config.root / path).resolve()
 
 
 def explain_missing_module(name: str) -> str | None:

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -10,6 +10,8 @@ from fxhost._app.app import App
 from fxhost._errors import AppLoadError
 from fxhost._isolation import environment
 from fxhost._isolation.borrowed import imported_names
+from fxhost._isolation.captured import CapturedMocks
+from fxhost._isolation.imports import Variables
 from fxhost._isolation.modules import ModuleSet, loaded_modules
 from fxhost._isolation.reads import Read, recording_reads
 from fxhost._worker.handshake import Folders, Index, handshake
@@ -39,6 +41,7 @@ class AppCopy:
         self.hosts = 0
         self._script = app.script
         self._exports: environment.Changes = {}
+        self._captured: list[CapturedMocks] = []
         self._shell: Shell | None = None
         self._undo = ExitStack()
 
@@ -52,6 +55,7 @@ class AppCopy:
         environment.change(self._exports)
         if folders not in self.indexes:
             before, reads = dict(os.environ), set[Read]()
+            earlier = set(map(id, loaded_modules(app.folder).values()))
             try:
                 with (
                     recording_reads(reads, app.folder),
@@ -64,11 +68,22 @@ class AppCopy:
             finally:
                 self.reads = {read: read.value_in(before) for read in reads} | self.reads
             self._exports |= environment.difference(before, os.environ)
+            if not self.modules.private:
+                new = {n: m for n, m in loaded_modules(app.folder).items() if id(m) not in earlier}
+                self._captured.append(CapturedMocks(new, self._shed_ended_mocks))
         return self.indexes[folders]
 
-    def suits(self, variables: Mapping[str, str]) -> bool:
-        """Whether an import under these variables would have read the same settings."""
-        return all(read.value_in(variables) == value for read, value in self.reads.items())
+    def suits(self, variables: Variables, imported_under: Iterable[Variables]) -> bool:
+        """Whether an import under these variables would have read the same settings.
+
+        Tests may have imported or reloaded a part of the app, in environments of their own.
+        """
+        reads = self.reads.items()
+        return all(read.value_in(variables) == value for read, value in reads) and all(
+            read.value_in(then) == value or read.name in self._exports
+            for then in imported_under
+            for read, value in reads
+        )
 
     def is_current(self) -> bool:
         """Whether it has loaded, and tests have since neither removed nor reloaded it."""
@@ -79,11 +94,22 @@ class AppCopy:
         held = map(id, vars(script).values()) if script else ()
         return self.modules.is_current() and set(map(id, apps)).issubset(held)
 
+    def release(self) -> None:
+        """Note that a host has done with it."""
+        self.hosts -= 1
+        self.close() if self.modules.private else self._shed_ended_mocks()
+
     def close(self) -> None:
         if self._shell:
             self._shell.close()
         if self.modules.private:  # Shared modules live on, with whatever they have set up.
             self._undo.close()
+
+    def _shed_ended_mocks(self) -> None:
+        for captured in self._captured:
+            if captured.have_ended and not self.hosts:
+                captured.forget_modules()
+                self.indexes, self.proofs = {}, {}
 
 
 def shared_copy(app: App) -> AppCopy:

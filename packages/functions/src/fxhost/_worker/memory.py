@@ -3,7 +3,7 @@
 import os
 import sys
 import threading
-from collections.abc import Callable, Container, Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from queue import Empty
@@ -11,7 +11,7 @@ from queue import Empty
 from fxhost import _rpc as rpc
 from fxhost._app.folder import has_module
 from fxhost._errors import AppLoadError, WorkerError
-from fxhost._isolation import mocks, names
+from fxhost._isolation import imports, mocks, names
 from fxhost._isolation.borrowed import LibraryRead, borrowed_names, library_reads
 from fxhost._isolation.modules import Modules, loaded_modules
 from fxhost._isolation.patches import Patches, patching_import
@@ -49,14 +49,10 @@ class MemoryWorker:
         *,
         fresh: bool | None,
         patches: Mapping[str, object],
-        imported_under: Callable[[Modules], list[Mapping[str, str]]],
     ) -> None:
-        """With `fresh=None` the shared copy is used if it was imported under the same settings.
-
-        `imported_under` gives the environments in which tests imported some modules.
-        """
+        """With `fresh=None` the shared copy is used if it was imported under the same settings."""
         self._scene, self._app = scene, scene.app
-        self._fresh, self._patches, self._imported_under = fresh, patches, imported_under
+        self._fresh, self._patches = fresh, patches
         self._logs = LogRouter(self._app.folder, lost)
         self._timeout = self._app.function_timeout
         self._running: dict[str, Promise[Reply]] = {}
@@ -71,8 +67,11 @@ class MemoryWorker:
         shared = None if self._fresh else self._usable_shared_copy(folders)
         self._copy = copy = shared or AppCopy(self._app, private=True)
         copy.hosts += 1
-        self._undo.callback(self._release)
+        self._undo.callback(copy.release)
         self._scene.add(copy.modules.installed)
+        imports.follow_tests()
+        if copy.modules.private:
+            self._scene.add(imports.unnoted)
         patches = Patches()
         self._scene.add(patches.installed)
         with self._scene:
@@ -129,7 +128,8 @@ class MemoryWorker:
         copy = shared_copy(self._app)
         if imported and folders not in copy.indexes and folders not in copy.proofs:
             self._prove_cold_start(copy, folders, imported)
-        return copy if self._fresh is False or copy.suits(self._app.environment) else None
+        by_tests = imports.imported_under(imported, collected=False)
+        return copy if self._fresh is False or copy.suits(self._app.environment, by_tests) else None
 
     def _prove_cold_start(self, shared: AppCopy, folders: Folders, imported: Modules) -> None:
         """Start a copy that no test has touched: Azure's start may fail where theirs did not."""
@@ -144,7 +144,7 @@ class MemoryWorker:
             shared.indexes.pop(folders, None)
             raise
         # Tests imported the app at some time up to now. If a setting has changed, no host suits it.
-        now, earlier = tests_environment(), self._imported_under(imported)
+        now, earlier = tests_environment(), imports.imported_under(imported, collected=True)
         for read in proof.reads:
             is_known = all(read.value_in(then) == read.value_in(now) for then in earlier)
             shared.reads.setdefault(read, read.value_in(now) if is_known else _UNKNOWN)
@@ -157,7 +157,7 @@ class MemoryWorker:
         reads, own = [], loaded_modules(self._app.folder)
         for name, module in sys.modules.copy().items():
             if name.partition(".")[0] in borrowed and name not in own:
-                by_tests, *_ = *self._imported_under({name: module}), tests_environment()
+                [by_tests] = imports.imported_under([name], collected=True)
                 reads += library_reads(module, by_tests if name in preloaded else os.environ)
         return reads
 
@@ -175,8 +175,3 @@ class MemoryWorker:
         if self._copy.hosts == 1 and self._copy.shell.has_lifespan:
             with self._scene:
                 self._copy.shell.end_lifespans()
-
-    def _release(self) -> None:
-        self._copy.hosts -= 1
-        if self._copy.modules.private:
-            self._copy.close()

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from fxhost_core.config import Config, find_config, read_config
-from fxhost_core.config_file import nearest_config_file
+from fxhost_core.config import Config, read_config
+from fxhost_core.config_file import config_file_for
 from fxhost_core.errors import ConfigError, UsageError, suggest
 from fxhost_core.runs import RunRequest, Selection
 from fxhost_runner.cli import values
@@ -75,17 +75,14 @@ def resolve(arguments: Arguments) -> Invocation:
 
 
 def _load_config(named: Path | None, paths: Sequence[str]) -> Config:
-    """Read the named file, else the working directory's, else the one that all the paths share."""
+    """Read the named file, else the one that all the paths share, else the working directory's."""
     try:
         here = Path.cwd()
     except OSError as error:
         raise UsageError(f"The working directory cannot be used: {error.strerror}.") from error
     if named is None:
-        config = find_config(here)
-        if config.file or not paths:
-            return config
-        first, *others = {nearest_config_file(Path(os.path.abspath(path))) for path in paths}
-        return read_config(first) if first and not others else config
+        file = config_file_for(map(Path, paths), here)
+        return read_config(file) if file else Config(root=here)
     if not os.path.isfile(named):
         raise UsageError(f"--config-file: there is no file {named}.")
     return read_config(named)
