@@ -83,6 +83,13 @@ def test_take_arguments_from_nested_files(project, fxhost, host, encoding, newli
     assert host.request.selection.uids == ("t[a b]", "é #", r"c:\d", "last")
 
 
+@given(st.lists(st.text(st.characters(codec="utf-8", exclude_characters='"\0\r\n')), min_size=1))
+def test_any_uid_without_a_quote_survives_a_response_file(tmp_path_factory, uids):
+    file = tmp_path_factory.getbasetemp() / "uids.rsp"
+    file.write_text("\n".join(f'--filter-uid="{uid}"' for uid in uids), encoding="utf-8")
+    assert parse([f"@{file}"]).options.filter_uid == tuple(uids)
+
+
 @pytest.mark.parametrize(
     ("content", "said"),
     [

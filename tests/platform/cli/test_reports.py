@@ -96,7 +96,7 @@ def test_markup_and_control_characters_stay_text(project, fxhost, host):
     in_xml = HOSTILE.translate(dict.fromkeys(map(ord, "\x1b\x07\0\udc80\uffff"), "\ufffd"))
     assert reports.cases[0].result[0].message == reports.cases[0].system_out == in_xml
     assert reports.trx.findtext(".//{*}Message") == in_xml
-    assert reports.ctrf["tests"][0]["message"] == HOSTILE
+    assert reports.ctrf["tests"][0]["message"] == HOSTILE.replace("\udc80", "\ufffd")
 
 
 @pytest.mark.parametrize("ending", [cancel, Fault("It crashed.", ExitCode.HOST_CRASHED)])

@@ -1,6 +1,7 @@
 """CTRF, the Common Test Report Format."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Iterator
 
@@ -30,7 +31,7 @@ def render(summary: Summary, config: Config) -> Iterator[str]:
         "start": _milliseconds(summary.started_at),
         "stop": _milliseconds(end),
     }
-    yield json.dumps(
+    document = json.dumps(
         {
             "reportFormat": "CTRF",
             "specVersion": "0.0.0",
@@ -41,8 +42,11 @@ def render(summary: Summary, config: Config) -> Iterator[str]:
                 "summary": totals,
                 "tests": [_test(case) for case in everything],
             },
-        }
+        },
+        ensure_ascii=False,
     )
+    # Half of a surrogate pair, even escaped, makes readers such as jq refuse the whole file.
+    yield re.sub("[\ud800-\udfff]", "\ufffd", document)
     yield "\n"
 
 

@@ -76,12 +76,12 @@ class PreloadedFinder:
         if (spec := namespace.get("__spec__")) and spec.loader is self:
             namespace["__spec__"] = spec.loader_state
 
-    def _show(self, name: str, project: set[str], *, direct: bool = True) -> None:
+    def _show(self, name: str, project: set[str]) -> None:
         """Do what importing a module would, with the units that it needs."""
         if (unit := self.units[name]).shown:
             return
         for needed in unit.needs:
-            self._show(needed, project, direct=False)
+            self._show(needed, project)
         for edit in unit.edits:
             if edit.conflicts():
                 self._give_up(Mismatch(unit.name, f"it is not alone in changing {edit}"))
@@ -93,7 +93,7 @@ class PreloadedFinder:
         for reason in checks.differences(unit, self._environment.values, project):
             self._give_up(Mismatch(unit.name, reason))
         self._repeat_warnings(unit)
-        wrapped = list(self._consult_hooks(unit, direct=direct))
+        wrapped = list(self._consult_hooks(unit))
         unit.show()
         for spec in wrapped:
             module = unit.modules[spec.name]
@@ -116,7 +116,7 @@ class PreloadedFinder:
             except Warning:
                 self._give_up(Mismatch(unit.name, "it gives a warning, which is an error here"))
 
-    def _consult_hooks(self, unit: Unit, *, direct: bool) -> Iterator[ModuleSpec]:
+    def _consult_hooks(self, unit: Unit) -> Iterator[ModuleSpec]:
         """Ask the import hooks that the generation has added about each of a unit's modules.
 
         One that only adds a step after loading, as the guard does, wraps the spec that we offer it.
@@ -124,12 +124,9 @@ class PreloadedFinder:
         """
         added = [hook for hook in sys.meta_path if hook not in self._known_hooks]
         # The engine's own hook has been at work in the warm parent too, and is slow to ask.
-        # It is asked only about the installed modules that the project itself imports.
         novel = [hook for hook in added if type(hook) not in map(type, self._known_hooks)]
-        if not direct or is_own(unit.name) or is_standard(unit.name):
+        if is_own(unit.name) or is_standard(unit.name):
             added = novel
-        if not added:
-            return
         for name in unit.modules if novel else unit.modules.keys() & {unit.name}:
             real = namespace_of(unit.modules[name]).get("__spec__")
             if not isinstance(real, ModuleSpec) or real.name != name:
