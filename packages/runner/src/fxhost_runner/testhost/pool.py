@@ -147,8 +147,8 @@ class Pool:
 
     def _discard(self) -> None:
         self._discard_standby()
-        if parent := self._parent:
-            parent.kill_sparing_forks() if self._forks else parent.kill()
+        if self._parent:
+            self._parent.kill(sparing_forks=self._forks)
         self._parent = self._parent_has = None
         self.preloaded = self.preloaded._replace(modules=0)
 

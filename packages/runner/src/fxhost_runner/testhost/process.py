@@ -129,17 +129,11 @@ class Child:
             elif not self.is_gone:
                 system.nudge(self._pid, how)
 
-    def kill(self) -> None:
-        """End the process and all that it has started."""
+    def kill(self, *, sparing_forks: bool = False) -> None:
+        """End the process and all that it has started, but for any forks that are to be spared."""
         if self._process and self._process.poll() is None and not (self._reaped and self._pid):
-            system.kill_family(self._process.pid)
-        with suppress(OSError):
-            self.commands.close()
-
-    def kill_sparing_forks(self) -> None:
-        """End a warm parent, but not the generations that it has forked."""
-        if self._process and self._process.poll() is None:
-            system.kill_group(self._process.pid)
+            kill = system.kill_group if sparing_forks else system.kill_family
+            kill(self._process.pid)
         with suppress(OSError):
             self.commands.close()
 

@@ -3,6 +3,7 @@
 import faulthandler
 import os
 import threading
+from contextlib import suppress
 from typing import Any, NoReturn
 
 from fxhost_runner.testhost import system
@@ -45,9 +46,10 @@ class Link:
 
     def exit(self, *, reaped: bool) -> NoReturn:
         """End a generation. If it can, it says so itself: freeing its memory takes long."""
-        if reaped and system.leaves_nothing_to_reap():
-            system.close_files_except(self._reports.fileno())
-            self.send(Exited(0))
+        with suppress(Exception):  # A test may have left `os` mocked.
+            if reaped and system.leaves_nothing_to_reap():
+                system.close_files_except(self._reports.fileno())
+                self.send(Exited(0))
         system.exit_now(0)
 
     def close(self) -> None:
