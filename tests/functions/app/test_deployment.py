@@ -5,6 +5,7 @@ import warnings
 import pytest
 
 from fxhost import AppWarning
+from tests.functions.conftest import write_app
 
 FUNCTION = "\n@app.route()\ndef f(req): return 'ok'"
 
@@ -45,6 +46,7 @@ def test_an_extra_counts_only_if_it_is_asked_for(complaints, listed, count):
         ("import pydantic_core", "fastapi"),
         ("import dotenv", "Python.Dotenv\npywin32; sys_platform == 'win32'"),
         ("try:\n import pydantic\nexcept ImportError: pass", "azure-functions"),
+        ("from contextlib import suppress\nwith suppress(ImportError): import pydantic", "flask"),
         ("import pydantic", ""),
         ("import pydantic", "-r base.txt"),
         ("import pydantic", "./libs/common"),
@@ -76,3 +78,12 @@ def test_a_file_that_is_never_deployed_is_reported(complaints, rules, is_ignored
     files = {".funcignore": rules.encode(), "shop/helpers/data.py": ""}
     found = complaints("import shop.helpers.data", files)
     assert ["keeps it from Azure" in complaint for complaint in found] == [True] * is_ignored
+
+
+def test_what_only_tests_import_is_not_judged(project):
+    files = {".funcignore": "fakes.py", "fakes.py": "import flask", "requirements.txt": "pydantic"}
+    write_app(project.root, "import fastapi" + FUNCTION, files)
+    project.write({"test_it.py": "import fakes, function_app\ndef test_it(function_host): ..."})
+    shown = project.pytest().stdout
+    assert "1 passed, 1 warning" in shown
+    assert "could not import 'fastapi'" in shown

@@ -123,8 +123,7 @@ def test_a_test_is_never_given_the_app_of_another_project(project):
         write_app(project.root / name, f"@app.route()\ndef {name}(req): ...")
         test = f"def test_it(function_host): assert list(function_host.functions) == [{name!r}]"
         project.write({f"{name}/testconfig.toml": "[app]", f"{name}/test_{name}.py": test})
-    assert "2 passed" in project.pytest("a", "b").stdout
     assert project.fxhost("../b", cwd="a").returncode == 0
-    mixed = project.pytest(".", "../b", cwd="a").stdout
+    mixed = project.pytest("a", "b").stdout
     assert "1 passed, 1 error" in mixed
     assert f"belongs to the project in {project.root / 'b'}" in mixed

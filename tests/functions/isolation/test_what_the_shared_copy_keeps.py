@@ -5,10 +5,11 @@ import pytest
 from tests.functions.conftest import write_app
 
 LIBRARY = """
-    import functools, os
+    import functools, os, sched
     from json import dumps
 
     REGION = os.environ.get("REGION")
+    planner = sched.scheduler()
 
     class Settings:
         flag = "off"
@@ -19,15 +20,17 @@ LIBRARY = """
 """
 APP = """
     from shop import library
-    from shop.limits import LIMIT
+    from shop.limits import LIMIT as MOST
+    LIMIT = 1
 
     @app.route()
     def look(req):
-        return f"{library.REGION} {library.dumps(1)} {LIMIT} {library.get_settings().flag}"
+        return f"{library.REGION} {library.dumps(1)} {MOST} {library.get_settings().flag}"
 """
 HEAD = """
 import importlib, os, pytest
 from unittest import mock
+from fxhost import AppWarning, FunctionHost
 
 def look(host):
     return host.http.get("/api/look").text.split()
@@ -55,6 +58,7 @@ def test_patched(low, function_host):
 
 def test_real(function_host):
     assert look(function_host)[2] == "5"
+    assert function_host.module("function_app").LIMIT == 1
 """,
     "a mock that lasts": """
 @pytest.fixture(scope="module", autouse=True)
@@ -66,6 +70,40 @@ def low():
 def test_one_import(low, function_host, _):
     low.append(function_host.module("function_app"))
     assert low[0] is low[-1]
+""",
+    "a mock that has ended, in a unit test": """
+def test_host():
+    with mock.patch("json.dumps", wraps=__import__("json").dumps), FunctionHost():
+        pass
+
+def test_unit():
+    from shop.library import dumps
+    assert dumps is __import__("json").dumps
+""",
+    "what a mock has made": """
+@pytest.fixture
+def fake():
+    with mock.patch("sched.scheduler") as fake:
+        yield fake
+
+def test_first(fake, function_host):
+    assert function_host.module("shop.library").planner is fake.return_value
+
+def test_unmocked(function_host): ...
+
+def test_mocked_anew(fake):
+    with pytest.warns(AppWarning, match="mock of 'scheduler' has no effect"), FunctionHost():
+        pass
+""",
+    "an import of what reads no setting": """
+def test_unit(monkeypatch):
+    monkeypatch.setenv("REGION", "us")
+    import shop.limits
+
+def test_host():
+    import shop.limits as ours
+    with FunctionHost() as host:
+        assert host.module("shop.limits") is ours
 """,
     "a first import": """
 def test_unit(monkeypatch):

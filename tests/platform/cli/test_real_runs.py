@@ -157,3 +157,4 @@ def test_a_test_can_be_named_as_pytest_names_it(project):
     assert "total: 3\n  failed: 1\n" in run.stdout
     assert "test_a.py test_b.py --filter-uid tests/test_b.py::test_two" in run.stdout
     assert project.fxhost("tests/test_a.py::test_three").returncode == 2
+    assert "total: 6\n" in project.fxhost("tests/test_a.py::test_one", ".").stdout

@@ -64,11 +64,13 @@ class Capture:
     def _note_warnings(self) -> None:
         show = warnings.showwarning
 
-        def note_and_show(message: Any, category: Any, file: str, line: int, *rest: Any) -> None:
-            self._warnings[f"  {file}:{line}: {category.__name__}: {message}\n"] = None
-            show(message, category, file, line, *rest)
+        def note_and_show(
+            message: Any, category: Any, filename: str, lineno: int, *rest: Any, **options: Any
+        ) -> None:
+            self._warnings[f"  {filename}:{lineno}: {category.__name__}: {message}\n"] = None
+            show(message, category, filename, lineno, *rest, **options)
 
-        warnings.showwarning = note_and_show  # type: ignore[assignment]
+        warnings.showwarning = note_and_show
         self._stack.callback(setattr, warnings, "showwarning", show)
 
     def _release(self) -> None:

@@ -97,7 +97,7 @@ def unguarded() -> Iterator[None]:
 def permits(host: str) -> bool:
     ends = _ends_of(canonical(host))
     if not (lists := [allow_list(guard.allow_hosts) for guard in current()]):
-        return _exempt.get() or _remembered.isdisjoint(ends)
+        return _exempt.get() or canonical(host) not in _remembered
     return _exempt.get() or all(any(map(allowed.allows, ends)) for allowed in lists)
 
 

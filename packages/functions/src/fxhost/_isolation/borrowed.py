@@ -92,8 +92,14 @@ def _unconditional(node: ast.AST, *, counts: bool) -> Iterator[tuple[str, int]]:
         elif isinstance(child, ast.FunctionDef | ast.AsyncFunctionDef):
             if "sys.path" not in ast.unparse(child):
                 yield from _unconditional(child, counts=True)
-        elif isinstance(child, ast.stmt) and not isinstance(child, ast.If | ast.Try):
+        elif isinstance(child, ast.stmt) and not _is_conditional(child):
             yield from _unconditional(child, counts=counts)
+
+
+def _is_conditional(statement: ast.stmt) -> bool:
+    if isinstance(statement, ast.With):
+        return any("suppress(" in ast.unparse(item) for item in statement.items)
+    return isinstance(statement, ast.If | ast.Try)
 
 
 def _outside_functions(node: ast.AST) -> Iterator[ast.Assign | ast.AnnAssign]:

@@ -1,51 +1,74 @@
-"""A mock that is active while a host imports the app must not stay in it for later tests."""
+"""A mock that is active while a host imports the app must not serve later tests in silence."""
 
 import os
-import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 from fxhost._isolation import patchers
 from fxhost._isolation.modules import Modules
+from fxhost._isolation.names import imports_as
+from fxhost._isolation.patchers import Slot, patched
 from fxhost._isolation.survey import Survey
 
 
 class CapturedMocks:
-    """The patches that some newly imported modules hold on to, as after `from requests import get`.
+    """What some newly imported modules have taken from the patches that are active."""
 
-    `on_end` is called when one has ended, and again at each later patch until `forget_modules`.
-    """
-
-    def __init__(self, modules: Modules, on_end: Callable[[], object]) -> None:
-        self._modules, self._on_end = modules, on_end
-        slots = [slot for slot in patchers.patched() if slot.owner is not os.environ]
-        survey = Survey(modules if slots else {})
-        self._held = [
-            (slot, value)
-            for slot, value in zip(slots, map(patchers.Slot.read, slots), strict=True)
-            if (survey.fakes and survey.is_fake(value))
-            or any(vars(it).get(slot.key, self) is value for it in modules.values())
+    def __init__(self, modules: Modules) -> None:
+        active = [(slot, slot.read()) for slot in patched() if slot.owner is not os.environ]
+        self._survey = survey = Survey(modules if active else {})
+        self._names = {
+            Slot(module, name): (source, value)
+            for source, value in active
+            for module in modules.values()
+            for name, held in vars(module).items()
+            if held is value and (survey.is_fake(value) or imports_as(module, source.key, name))
+        }
+        """As after `from requests import get`: where each came from, and what it is now."""
+        self._products = [
+            (slot, source, value)
+            for slot in survey.fakes
+            for source, value in active
+            if any(maker is value for maker in _makers(slot.read()))
         ]
-        if self._held:
-            patchers.observers.append(self._observe)
+        """As after `client = CosmosClient()`."""
+        if self._names:
+            patchers.observers.append(self._dropping_ended)
 
-    @property
-    def have_ended(self) -> bool:
-        return any(slot.read() is not value for slot, value in self._held)
+    def renew(self) -> None:
+        """Give the names what an import would now, and warn of the mocks that the rest miss."""
+        self._rebind(list(self._names))
+        for slot, source, value in self._products:
+            if source.read() is not value and source.identity in _patched_now():
+                self._survey.warn(
+                    slot.owner,
+                    f"is left from an earlier test, as {slot.key!r}, so this test's mock of "
+                    f"{source.key!r} has no effect on it. Use fresh=True, or patch {slot.key!r}.",
+                )
 
-    def forget_modules(self) -> None:
-        """Have the next import of each of the modules run it anew."""
-        self._held = []
-        patchers.observers.remove(self._observe)
-        for name, module in self._modules.items():
-            package, _, child = name.rpartition(".")
-            if sys.modules.get(name) is module:
-                del sys.modules[name]
-            if getattr(sys.modules.get(package), child, None) is module:
-                delattr(sys.modules[package], child)
+    def close(self) -> None:
+        if self._names:
+            patchers.observers.remove(self._dropping_ended)
 
     @contextmanager
-    def _observe(self) -> Iterator[None]:
+    def _dropping_ended(self) -> Iterator[None]:
         yield
-        if self.have_ended:
-            self._on_end()
+        active = _patched_now()
+        self._rebind([name for name, it in self._names.items() if it[0].identity not in active])
+
+    def _rebind(self, names: list[Slot]) -> None:
+        for name in names:
+            source, value = self._names[name]
+            if name.read() is value:  # Otherwise a test has patched the name itself.
+                name.write(value := source.read())
+                self._names[name] = source, value
+
+
+def _patched_now() -> set[object]:
+    return {slot.identity for slot in patched()}
+
+
+def _makers(value: object) -> Iterator[object]:
+    """Yield the mocks of which one is an attribute or a result, the nearest first."""
+    while (value := getattr(value, "__dict__", {}).get("_mock_new_parent")) is not None:
+        yield value

@@ -5,13 +5,14 @@ import re
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from functools import lru_cache
 from importlib.machinery import PathFinder
 from pathlib import Path
 from types import ModuleType
 
 from fxhost._app.folder import is_app
+from fxhost._isolation.imports import unnoted
 from fxhost_core.installed import is_installed, is_interpreters
 
 Modules = dict[str, ModuleType]
@@ -90,7 +91,11 @@ class ModuleSet:
         sys.path[:0] = self._paths if self._parked else []
         tests_can_import = own or folder in (_real(entry) for entry in sys.path)
         try:
-            with _other_apps_off_path(folder), importable(self.folder):
+            with (
+                _other_apps_off_path(folder),
+                importable(self.folder),
+                unnoted() if self.private else nullcontext(),
+            ):
                 yield
         finally:
             self.latest = loaded_modules(self.folder)

@@ -46,6 +46,12 @@ def following(earlier: Modules) -> Iterator[None]:
             namespace[name] = old
 
 
+def imports_as(module: ModuleType, attribute: str, name: str) -> bool:
+    """Whether a module has `from ... import attribute as name` at its top level."""
+    imports = _read_imports(str(vars(module).get("__file__")), module.__package__ or "")
+    return any(it.name == name and it.attribute == attribute for it in imports)
+
+
 def _live(module_name: str, attribute: str | None) -> object:
     module = sys.modules.get(module_name) or importlib.import_module(module_name)
     if attribute and not hasattr(module, attribute):

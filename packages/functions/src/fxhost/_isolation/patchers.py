@@ -3,7 +3,7 @@
 import gc
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import cache, partial
 from typing import Any, NamedTuple
 
@@ -72,6 +72,20 @@ def patched() -> Iterator[Slot]:
         yield from (Slot(owner, key, is_item=True) for owner, key, _ in state.get("_setitem", ()))
 
 
+def sweep() -> None:
+    """Tell the observers of an end that they missed: a `with` begun before the hooks skips them."""
+    with _observed():
+        pass
+
+
+@contextmanager
+def _observed() -> Iterator[None]:
+    with ExitStack() as observing:
+        for observer in observers:
+            observing.enter_context(observer())
+        yield
+
+
 @cache
 def _follow_patchers() -> None:
     kinds = []
@@ -87,9 +101,7 @@ def _follow_patchers() -> None:
 def _note(
     begins: bool, method: Callable[..., Any], patcher: object, /, *args: Any, **kwargs: Any
 ) -> Any:
-    with ExitStack() as observing:
-        for observer in observers:
-            observing.enter_context(observer())
+    with _observed():
         result = method(patcher, *args, **kwargs)
         if begins:
             _active[id(patcher)] = patcher

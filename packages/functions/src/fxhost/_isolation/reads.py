@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from fxhost._app.folder import is_apps_own
 from fxhost._app.settings import variable_name
 from fxhost._isolation.environment import NO_SETTINGS
+from fxhost._isolation.modules import FOLDERS_PACKAGE
 from fxhost_core.installed import is_installed
 
 __tracebackhide__ = True
@@ -20,6 +21,8 @@ class Read(NamedTuple):
     """A variable that was looked up. With no name, the list of them all."""
 
     name: str | None
+    module: str = ""
+    """The one of the app's whose import looked, as tests name it."""
 
     def value_in(self, variables: Mapping[str, str]) -> object:
         if self.name is None:
@@ -42,13 +45,13 @@ def recording_reads(reads: set[Read], folder: Path) -> Iterator[None]:
 
     def __getitem__(environment: object, name: str) -> Any:
         is_setting = isinstance(name, str) and name not in NO_SETTINGS  # `subprocess` tries bytes.
-        if is_setting and (name.startswith("PYTHON_") or _is_importing(folder)):
-            reads.add(Read(name))
+        if is_setting and ((module := _importing(folder)) or name.startswith("PYTHON_")):
+            reads.add(Read(name, module))
         return plain.__getitem__(environment, name)
 
     def __iter__(environment: object) -> Any:
-        if _is_importing(folder):
-            reads.add(Read(None))
+        if module := _importing(folder):
+            reads.add(Read(None, module))
         return plain.__iter__(environment)
 
     # Changing the class reaches code that holds `os.environ` itself, too.
@@ -60,12 +63,12 @@ def recording_reads(reads: set[Read], folder: Path) -> Iterator[None]:
         environ.__class__ = plain
 
 
-def _is_importing(folder: Path) -> bool:
-    """Whether the calling code runs for the import of one of the app's own modules."""
+def _importing(folder: Path) -> str:
+    """Return the module of the app for whose import the calling code runs, if there is one."""
     for frame, _ in traceback.walk_stack(sys._getframe()):
         if frame.f_code.co_name == "<module>":
             if is_apps_own(frame.f_code.co_filename, folder):
-                return True
+                return str(frame.f_globals.get("__name__")).removeprefix(f"{FOLDERS_PACKAGE}.")
             if is_installed(frame.f_code.co_filename):
                 break
-    return False
+    return ""

@@ -6,7 +6,6 @@ until a test asks for a host. PYTEST_DONT_REWRITE
 
 from __future__ import annotations
 
-import os
 import re
 import sys
 from collections.abc import Iterator
@@ -26,26 +25,19 @@ _HAS_HOST = pytest.StashKey[bool]()
 def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
     _spare_from_rewriting(early_config)
     from fxhost._startup import project
-    from fxhost_core.config_file import config_file_for
 
     if project.is_prepared():
         return
-    here = early_config.invocation_params.dir
-    named = [
-        here / path.partition("::")[0] for path in early_config.known_args_namespace.file_or_dir
-    ]
+    named = [path.partition("::")[0] for path in early_config.known_args_namespace.file_or_dir]
     early_config.add_cleanup(project.release)
-    if file := config_file_for(filter(os.path.exists, named), here):
-        from fxhost_core.config import read_config
+    try:
+        project.prepare_for(named, early_config.invocation_params.dir)
+    except Exception as error:
         from fxhost_core.errors import FxhostError
 
-        try:
-            config = read_config(file)
-            project.prepare(config.root, config)
-        except FxhostError as error:
+        if isinstance(error, FxhostError):
             raise pytest.UsageError(str(error)) from None
-    else:
-        project.prepare(here)
+        raise
 
 
 def _spare_from_rewriting(config: pytest.Config) -> None:
@@ -114,12 +106,13 @@ def pytest_runtest_logreport(report: pytest.TestReport) -> None:
     if "fxhost._journal" not in sys.modules:
         return
     from fxhost import _journal
-    from fxhost._isolation.stage import sweep
+    from fxhost._isolation import patchers, stage
     from fxhost._worker import logs
 
     if report.failed and (text := _journal.report()):
         report.sections.append((f"Function invocations {report.when}", text))
     if report.when == "teardown":
         _journal.closed_hosts.clear()
-        sweep()
+        stage.sweep()
+        patchers.sweep()
         logs.sweep()

@@ -6,12 +6,14 @@ Every pytest run loads this module, so it imports the rest of fxhost only on use
 from __future__ import annotations
 
 import os
+from collections.abc import Iterable
 from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from fxhost._isolation.imports import note_collection
+from fxhost_core.config_file import FILE_NAME, nearest_config_file
 
 if TYPE_CHECKING:
     from fxhost._app.app import App
@@ -45,6 +47,18 @@ def prepare(root: Path, config: Config | None = None) -> None:
         set_backdrop(linked_scene(app, idle_services(app), *props))
         _undo.callback(set_backdrop, None)
     note_collection()
+
+
+def prepare_for(paths: Iterable[str], here: Path) -> None:
+    """Adopt the project of the first of an engine's test paths, else that of its folder."""
+    start = next(((here / path).resolve() for path in paths if os.path.exists(here / path)), here)
+    if file := nearest_config_file(start) or nearest_config_file(here):
+        from fxhost_core.config import read_config
+
+        config = read_config(file)
+        prepare(config.root, config)
+    else:
+        prepare(here)
 
 
 def release() -> None:
@@ -81,10 +95,10 @@ def _refuse_stranger(test_file: Path, config: Config) -> None:
     """A test from another project must not be given this one's app."""
     from fxhost._app.folder import is_app
     from fxhost._errors import AppLoadError
-    from fxhost_core.config_file import FILE_NAME
 
+    ours = config.root, _configured_folder(config) or config.root
     for folder in () if config.root in test_file.parents else test_file.parents:
-        if folder in config.root.parents or folder == _configured_folder(config):
+        if any(it.is_relative_to(folder) for it in ours):
             return
         if is_app(folder) or (folder / FILE_NAME).is_file():
             raise AppLoadError(

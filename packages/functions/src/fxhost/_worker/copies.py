@@ -2,7 +2,6 @@
 
 import os
 import sys
-from collections.abc import Iterable
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -11,9 +10,10 @@ from fxhost._errors import AppLoadError
 from fxhost._isolation import environment
 from fxhost._isolation.borrowed import imported_names
 from fxhost._isolation.captured import CapturedMocks
-from fxhost._isolation.imports import Variables
+from fxhost._isolation.imports import Variables, by_running_tests
 from fxhost._isolation.modules import ModuleSet, loaded_modules
 from fxhost._isolation.reads import Read, recording_reads
+from fxhost._worker.deployment import check_deployment
 from fxhost._worker.handshake import Folders, Index, handshake
 from fxhost._worker.logs import undoing_setup
 from fxhost._worker.runtime import STREAMING
@@ -38,10 +38,10 @@ class AppCopy:
         self.indexes: dict[Folders, Index] = {}
         self.proofs: dict[Folders, dict[str, AppLoadError]] = {}
         """What failed in a private copy, which was loaded because tests had imported this one."""
+        self.captured: list[CapturedMocks] = []
         self.hosts = 0
         self._script = app.script
         self._exports: environment.Changes = {}
-        self._captured: list[CapturedMocks] = []
         self._shell: Shell | None = None
         self._undo = ExitStack()
 
@@ -70,20 +70,19 @@ class AppCopy:
             self._exports |= environment.difference(before, os.environ)
             if not self.modules.private:
                 new = {n: m for n, m in loaded_modules(app.folder).items() if id(m) not in earlier}
-                self._captured.append(CapturedMocks(new, self._shed_ended_mocks))
+                self.captured.append(CapturedMocks(new))
+            if not earlier:  # Tests import more than the app does.
+                check_deployment(app.folder)
         return self.indexes[folders]
 
-    def suits(self, variables: Variables, imported_under: Iterable[Variables]) -> bool:
-        """Whether an import under these variables would have read the same settings.
-
-        Tests may have imported or reloaded a part of the app, in environments of their own.
-        """
-        reads = self.reads.items()
-        return all(read.value_in(variables) == value for read, value in reads) and all(
-            read.value_in(then) == value or read.name in self._exports
-            for then in imported_under
-            for read, value in reads
-        )
+    def suits(self, variables: Variables) -> bool:
+        """Whether an import under these variables would have read the same settings."""
+        for read, value in self.reads.items():
+            # A test may have reloaded the module. It then saw what the app's import had set.
+            again = None if read.name in self._exports else by_running_tests.get(read.module)
+            if any(read.value_in(it) != value for it in (variables, again or variables)):
+                return False
+        return True
 
     def is_current(self) -> bool:
         """Whether it has loaded, and tests have since neither removed nor reloaded it."""
@@ -97,19 +96,16 @@ class AppCopy:
     def release(self) -> None:
         """Note that a host has done with it."""
         self.hosts -= 1
-        self.close() if self.modules.private else self._shed_ended_mocks()
+        if self.modules.private:
+            self.close()
 
     def close(self) -> None:
         if self._shell:
             self._shell.close()
+        while self.captured:
+            self.captured.pop().close()
         if self.modules.private:  # Shared modules live on, with whatever they have set up.
             self._undo.close()
-
-    def _shed_ended_mocks(self) -> None:
-        for captured in self._captured:
-            if captured.have_ended and not self.hosts:
-                captured.forget_modules()
-                self.indexes, self.proofs = {}, {}
 
 
 def shared_copy(app: App) -> AppCopy:

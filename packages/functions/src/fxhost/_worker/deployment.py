@@ -5,7 +5,6 @@ import os
 import re
 import sys
 from collections.abc import Iterable, Iterator
-from functools import lru_cache
 from importlib import metadata
 from pathlib import Path, PurePosixPath
 
@@ -19,10 +18,14 @@ _INSTALLS_NOTHING = re.compile(r"-[cif]|--(?!requirement|editable)")
 _EXTRA = re.compile(r"""extra *== *['"](.*?)['"]""")
 _IN_THE_WORKER = "azure-functions"
 
+undeployed: dict[Path, list[Finding]] = {}
+"""For each app that has been checked."""
 
-@lru_cache(maxsize=64)
-def undeployed(folder: Path) -> list[Finding]:
-    return [*_ignored_files(folder), *_unlisted_packages(folder)]
+
+def check_deployment(folder: Path) -> None:
+    """Judge the modules of an app that has just started cold, unless that has been done."""
+    if folder not in undeployed:
+        undeployed[folder] = [*_ignored_files(folder), *_unlisted_packages(folder)]
 
 
 def _ignored_files(folder: Path) -> Iterator[Finding]:

@@ -13,7 +13,7 @@ from fxhost._app.folder import has_module
 from fxhost._errors import AppLoadError, WorkerError
 from fxhost._isolation import imports, mocks, names
 from fxhost._isolation.borrowed import LibraryRead, borrowed_names, library_reads
-from fxhost._isolation.modules import Modules, loaded_modules
+from fxhost._isolation.modules import loaded_modules
 from fxhost._isolation.patches import Patches, patching_import
 from fxhost._isolation.stage import Scene, tests_environment
 from fxhost._worker import cold_start
@@ -70,13 +70,13 @@ class MemoryWorker:
         self._undo.callback(copy.release)
         self._scene.add(copy.modules.installed)
         imports.follow_tests()
-        if copy.modules.private:
-            self._scene.add(imports.unnoted)
         patches = Patches()
         self._scene.add(patches.installed)
         with self._scene:
             with patching_import(self._patches, folder, patches):
                 index = copy.load(self._app, folders)
+            for captured in copy.captured if copy.hosts == 1 else ():
+                captured.renew()
             if folder not in _library_reads:
                 _library_reads[folder] = self._check_borrowed(folders, preloaded)
             self._logs.current_sink = copy.shell.current_sink
@@ -88,7 +88,7 @@ class MemoryWorker:
         self._scene.add(lambda: names.following(copy.modules.hidden))
         return index._replace(
             unloaded=index.unloaded | copy.proofs.get(folders, {}),
-            findings=[*index.findings, *undeployed(folder), *self._stale_libraries()],
+            findings=[*index.findings, *undeployed.get(folder, ()), *self._stale_libraries()],
         )
 
     def invoke(self, message: rpc.StreamingMessage, log: LogSink) -> Reply:
@@ -127,11 +127,10 @@ class MemoryWorker:
             return None  # Importing it now would leave the replacements in it for good.
         copy = shared_copy(self._app)
         if imported and folders not in copy.indexes and folders not in copy.proofs:
-            self._prove_cold_start(copy, folders, imported)
-        by_tests = imports.imported_under(imported, collected=False)
-        return copy if self._fresh is False or copy.suits(self._app.environment, by_tests) else None
+            self._prove_cold_start(copy, folders)
+        return copy if self._fresh is False or copy.suits(self._app.environment) else None
 
-    def _prove_cold_start(self, shared: AppCopy, folders: Folders, imported: Modules) -> None:
+    def _prove_cold_start(self, shared: AppCopy, folders: Folders) -> None:
         """Start a copy that no test has touched: Azure's start may fail where theirs did not."""
         # What can be imported only once in a process must be imported by the copy that stays.
         if not self._patches:
@@ -144,9 +143,9 @@ class MemoryWorker:
             shared.indexes.pop(folders, None)
             raise
         # Tests imported the app at some time up to now. If a setting has changed, no host suits it.
-        now, earlier = tests_environment(), imports.imported_under(imported, collected=True)
+        now = tests_environment()
         for read in proof.reads:
-            is_known = all(read.value_in(then) == read.value_in(now) for then in earlier)
+            is_known = read.value_in(imports.imported_under(read.module)) == read.value_in(now)
             shared.reads.setdefault(read, read.value_in(now) if is_known else _UNKNOWN)
 
     def _check_borrowed(self, folders: Folders, preloaded: Container[str]) -> list[LibraryRead]:
@@ -157,7 +156,7 @@ class MemoryWorker:
         reads, own = [], loaded_modules(self._app.folder)
         for name, module in sys.modules.copy().items():
             if name.partition(".")[0] in borrowed and name not in own:
-                [by_tests] = imports.imported_under([name], collected=True)
+                by_tests = imports.imported_under(name)
                 reads += library_reads(module, by_tests if name in preloaded else os.environ)
         return reads
 

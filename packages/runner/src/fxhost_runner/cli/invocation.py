@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from fxhost_core.config import Config, read_config
-from fxhost_core.config_file import config_file_for
+from fxhost_core.config_file import nearest_config_file
 from fxhost_core.errors import ConfigError, UsageError, suggest
 from fxhost_core.runs import RunRequest, Selection
 from fxhost_runner.cli import values
@@ -44,7 +44,8 @@ def resolve(arguments: Arguments) -> Invocation:
     config = _load_config(arguments.options.config_file, [path for path, _, _ in places])
     paths = [_test_path(path, config.root) for path, _, _ in places]
     typed = _anchored(arguments.options.given, Path.cwd())
-    if any(inside for _, _, inside in places):  # As in pytest, a test adds to the other paths.
+    # As in pytest, a test adds to the other paths. The root holds them all, and has no uid.
+    if any(inside for _, _, inside in places) and "." not in paths:
         uids = [path + "".join(place[1:]) for path, place in zip(paths, places, strict=True)]
         typed["filter-uid"] = (*uids, *typed.get("filter-uid", ()))
     options = Options({**_defaults(config, typed), **typed, **_from_environment()})
@@ -81,7 +82,8 @@ def _load_config(named: Path | None, paths: Sequence[str]) -> Config:
     except OSError as error:
         raise UsageError(f"The working directory cannot be used: {error.strerror}.") from error
     if named is None:
-        file = config_file_for(map(Path, paths), here)
+        files = {nearest_config_file(Path(os.path.abspath(path))) for path in paths}
+        file = (files.pop() if len(files) == 1 else None) or nearest_config_file(here)
         return read_config(file) if file else Config(root=here)
     if not os.path.isfile(named):
         raise UsageError(f"--config-file: there is no file {named}.")
