@@ -96,6 +96,7 @@ def test_a_package_with_effects_at_import_is_never_preloaded(resident):
         "unique": "import uuid; ID = uuid.uuid4()",
         "stopwatch": "from time import monotonic as now; STARTED = now()",
         "dated": "import datetime; BUILT = f'{datetime.datetime.now():%H:%M}'",
+        "stamped": "import time; TODAY = time.gmtime().tm_yday",
         "plugin": "import base; base.show.register(int, hex)",
         "pusher": "import base; base.ORDER.insert(0, 0)",
     }
@@ -109,6 +110,15 @@ def test_a_package_with_effects_at_import_is_never_preloaded(resident):
     body = "assert (base.show(1), base.ORDER) == ('1', [1]) and base.LOADED_IN != os.getpid()"
     resident.write(one_test(body, "base"))
     resident.passes()
+
+
+def test_what_aiohttp_does_at_import_keeps_it_warm(resident):
+    source = "import time, wsgiref.handlers as wsgi; END = time.strftime('%Y', time.gmtime(1))"
+    warmed(resident, source)
+    body = "os.environ['A'] = 'é'; import lib; assert lib.wsgi.BaseHandler.os_environ['A'] == 'Ã©'"
+    resident.write(one_test(f"{body}; {NOTE_WARMTH}", "json"))
+    resident.passes()
+    assert resident.noted("warm") == "True"
 
 
 def test_what_a_package_registers_in_others_is_there_only_once_it_is_imported(resident):

@@ -13,6 +13,7 @@ from fxhost_runner.testhost.preloading.units import Unit
 
 EVERY_VARIABLE = "="
 """Stands for all of them, among those that a unit read. No variable can have this name."""
+_OUR_BOOKKEEPING = "FXHOST_"
 
 
 def differences(unit: Unit, environment: Mapping[str, str], project: set[str]) -> Iterator[str]:
@@ -40,7 +41,8 @@ def differences(unit: Unit, environment: Mapping[str, str], project: set[str]) -
 
 
 def differing(one: Mapping[str, str], other: Mapping[str, str]) -> list[str]:
-    return sorted({name for name, _ in one.items() ^ other.items()}.difference(SHELL_VARIABLES))
+    names = {name for name, _ in one.items() ^ other.items()}.difference(SHELL_VARIABLES)
+    return sorted(name for name in names if not name.startswith(_OUR_BOOKKEEPING))
 
 
 def project_names() -> set[str]:

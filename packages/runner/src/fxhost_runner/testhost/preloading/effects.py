@@ -9,6 +9,7 @@ import threading
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from dis import opname
 from functools import partial
 from types import FrameType
 from typing import Any, NoReturn
@@ -27,6 +28,8 @@ _CLOCKS = frozenset({
     "monotonic_ns", "perf_counter", "perf_counter_ns", "strftime", "time", "time_ns",
     "date.today", "datetime.now", "datetime.today", "datetime.utcnow",
 })  # fmt: skip
+_TIME_ARGUMENT = {"asctime": 1, "ctime": 1, "gmtime": 1, "localtime": 1, "strftime": 2}
+"""With this many arguments, each converts the time that it is given, and reads no clock."""
 _HARMLESS = (
     "dateutil.parser",  # It keeps the year, and a host lasts no longer than its day.
     "multiprocessing.process",  # It draws a key that forks share anyway.
@@ -104,7 +107,7 @@ class Effects:
             while is_standard(_module(frame)) and frame.f_code.co_name != "<module>":
                 frame = frame.f_back or frame
             objection = "it draws random numbers at import"
-        elif function in _CLOCKS and not is_standard(_module(frame)):  # That times its waits.
+        elif _reads_clock(frame, function) and not is_standard(_module(frame)):  # That times waits.
             objection = "it reads the clock at import"
         else:
             return
@@ -132,6 +135,12 @@ class Effects:
             path = os.path.abspath(name)
             if not path.startswith(("/dev/", "/proc/", "/sys/")):
                 self.files.add(path)
+
+
+def _reads_clock(frame: FrameType, function: str) -> bool:
+    operation, count = frame.f_code.co_code[frame.f_lasti : frame.f_lasti + 2]
+    is_given = opname[operation] in ("CALL", "PRECALL") and count == _TIME_ARGUMENT.get(function)
+    return function in _CLOCKS and not is_given
 
 
 def _module(frame: FrameType) -> str:

@@ -100,10 +100,7 @@ class PreloadedFinder:
             loader = module.__loader__
             spec.loader.exec_module(module)  # type: ignore[union-attr]
             module.__loader__ = loader
-        for generator in unit.generators:
-            generator.seed()
-        if "numpy.random" in unit.modules:
-            unit.modules["numpy.random"].seed()
+        unit.renew(self._environment.values)
 
     def _repeat_warnings(self, unit: Unit) -> None:
         for note in unit.warnings:

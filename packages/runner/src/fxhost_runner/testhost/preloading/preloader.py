@@ -19,7 +19,7 @@ from fxhost_runner.testhost.preloading.edits import LastingChangeError, Snapshot
 from fxhost_runner.testhost.preloading.effects import Effects
 from fxhost_runner.testhost.preloading.finder import PreloadedFinder
 from fxhost_runner.testhost.preloading.native import Libraries, loaded_libraries
-from fxhost_runner.testhost.preloading.units import Unit, is_standard, lineage
+from fxhost_runner.testhost.preloading.units import WSGI, Unit, is_standard, lineage
 
 _SHARED = ("_cython_", "cython_runtime")
 """Modules that extensions make for each other and never import. They stay in sight."""
@@ -83,6 +83,8 @@ class Preloader:
                 objections.append(f"it cannot be imported on its own: {error!r}")
             self._finder.preloading = None
         unit.shown = True
+        if name == WSGI:
+            unit.variables.clear()  # It is renewed.
         unit.modules = {
             name: module
             for name, module in sys.modules.items()

@@ -4,12 +4,15 @@ import atexit
 import os
 import sys
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from fxhost_runner.testhost.preloading.edits import Edit
     from fxhost_runner.testhost.preloading.native import Libraries
+
+WSGI = "wsgiref.handlers"
+"""It copies the environment at import. Leaving it out would leave out aiohttp and Azure's SDKs."""
 
 
 class Unit:
@@ -47,6 +50,16 @@ class Unit:
         for handler in self.exit_handlers:
             atexit.register(handler)
         self.shown = True
+
+    def renew(self, environment: Mapping[str, str]) -> None:
+        """Give it what no two real imports would share."""
+        for generator in self.generators:
+            generator.seed()
+        if "numpy.random" in self.modules:
+            self.modules["numpy.random"].seed()
+        if self.name == WSGI:
+            copy = {name: os.fsencode(it).decode("latin-1") for name, it in environment.items()}
+            self.modules[WSGI].BaseHandler.os_environ = copy
 
     def hide(self) -> None:
         for name in self.modules:
