@@ -69,9 +69,18 @@ class Suite:
         (root / "tests").mkdir()
         (root / "tests/test_depot.py").write_text(head + "".join(tests))
 
-    def run(self, *command: str) -> None:
+    def run(self, *command: str) -> str:
         done = subprocess.run(command, cwd=self.root, env=self.env, capture_output=True, text=True)
         assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
+
+    def warm_host(self) -> float:
+        """Launch a test host, and return how long it goes on preloading after its first run."""
+        self.run(*FXHOST)
+        start = time.perf_counter()
+        while "warming" in self.run(*FXHOST, "--info"):
+            time.sleep(0.1)
+        return time.perf_counter() - start
 
     def after_an_edit(self, get_result: Callable[[], object], rounds: int = 3) -> float:
         """Return the median time from saving the app to `get_result`'s return."""
@@ -143,6 +152,9 @@ def reruns(folder: Path, worker: str, times: int) -> Iterator[Row]:
         suite = Suite(folder / f"{engine}-{worker}-{times}", engine, worker, times)
         (cold,) = race(partial(suite.run, *suite.own_command), rounds=3)
         try:
+            warming = suite.warm_host()
+            if (worker, times) == ("memory", 1):
+                yield Row("Preloading, once for each test host", warming, f"cold {engine}", cold)
             for name, interface in INTERFACES.items():
                 with interface(suite) as get_result:
                     taken = suite.after_an_edit(get_result)
