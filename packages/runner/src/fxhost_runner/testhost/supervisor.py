@@ -143,6 +143,7 @@ class Supervisor:
         match message:
             case Exited(status):
                 self._workers.remove(worker)
+                worker.child.listen(lambda _: None)  # Or the run would wait for the collector.
                 self._follow_up(worker, status)
             case Finished(imports):
                 worker.finished = True
