@@ -38,6 +38,23 @@ def test_takes_a_moment(number):
 def test_fails():
     assert False
 """
+DOOMED_APP = """
+import time, azure.functions as func
+
+app = func.FunctionApp()
+
+@app.route()
+def slow(req):
+    time.sleep(0.3)
+    raise LookupError
+"""
+ITS_TEST = """
+from fxhost import FunctionHost
+
+def test_it():
+    with FunctionHost(worker="process") as host:
+        host.http.get("/api/slow")
+"""
 
 
 def descendants() -> list[psutil.Process]:
@@ -130,10 +147,14 @@ def cycles(project: Project, count: int, chance: random.Random) -> str:
     return f"{count} edits, none stale; host memory {early / 1e6:.1f} MB, then {late / 1e6:.1f} MB"
 
 
-def is_host(process: psutil.Process) -> bool:
+def runs(process: psutil.Process, module: str) -> bool:
     with suppress(psutil.Error):
-        return "fxhost_runner.testhost" in process.cmdline()
+        return module in process.cmdline()
     return False
+
+
+def is_host(process: psutil.Process) -> bool:
+    return runs(process, "fxhost_runner.testhost")
 
 
 def kills(project: Project, count: int, chance: random.Random) -> str:
@@ -158,6 +179,23 @@ def kills(project: Project, count: int, chance: random.Random) -> str:
             report.unlink()
     assert "succeeded: 11" in project.run(code=2)
     return f"{count} kills; exit codes { {code: codes.count(code) for code in sorted(set(codes))} }"
+
+
+def workers(project: Project, count: int, chance: random.Random) -> str:
+    """Kill a function host's worker process, or its parent, at a random moment of its life."""
+    project.write("function_app.py", DOOMED_APP)
+    project.write("test_it.py", ITS_TEST)
+    for _ in range(count):
+        runner, found = project.start(), []
+        while not found and runner.poll() is None:
+            found = [it for it in descendants() if runs(it, "fxhost._startup.worker")]
+        time.sleep(chance.uniform(0, 0.6))
+        with suppress(psutil.Error, IndexError):
+            parent = psutil.Process(found[0].ppid())
+            chance.choice([found[0], found[0], parent]).kill()
+        output = runner.communicate(timeout=PATIENCE)[0]
+        assert runner.returncode in (2, 7), f"{runner.returncode}\n{output}"
+    return f"{count} kills of a worker or its generation, and no pass"
 
 
 def crowd(project: Project, count: int, chance: random.Random) -> str:
@@ -201,7 +239,7 @@ def folders(project: Project, count: int, chance: random.Random) -> str:
     return "no false pass with a full or an unusable endpoint folder"
 
 
-TRIALS = {cycles: 500, kills: 200, crowd: 8, flood: 200, folders: 1}
+TRIALS = {cycles: 500, kills: 200, workers: 50, crowd: 8, flood: 200, folders: 1}
 
 
 def main() -> None:
