@@ -79,3 +79,8 @@ def test_every_public_name_can_be_imported():
     assert [getattr(fxhost, name).__name__ for name in fxhost.__all__] == dir(fxhost)
     errors = [getattr(fxhost, name) for name in fxhost.__all__ if name.endswith("Error")]
     assert all(issubclass(error, fxhost.FxhostError) for error in errors)
+
+
+def test_a_listing_spells_out_what_a_terminal_would_obey(project):
+    write_app(project.root, "@app.route('a\\x9b\\u202eb')\ndef f(req): ...")
+    assert r"/api/a\x9b\u202eb" in project.fxhost("--list-functions").stdout

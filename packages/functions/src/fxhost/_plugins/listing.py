@@ -11,7 +11,6 @@ from fxhost._app.functions import Function
 from fxhost._errors import AppWarning
 from fxhost._host import FunctionHost
 from fxhost._startup import project
-from fxhost_core.building import printable
 from fxhost_core.config import Config
 from fxhost_core.errors import ExitCode
 
@@ -79,7 +78,13 @@ def _table(functions: Mapping[str, Function]) -> str:
     rows = [("FUNCTION", "TRIGGER", "SOURCE")]
     for name, function in functions.items():
         source = _source(function) + " (disabled)" * function.disabled
-        rows.append((name, printable(function.trigger.type), printable(source)))
+        rows.append(
+            (
+                name,
+                repr(function.trigger.type)[1:-1],
+                source if source.isprintable() else repr(source),
+            )
+        )
     names, triggers, _ = (max(map(len, column)) for column in zip(*rows, strict=True))
     return "\n".join(f"{a:{names}}  {b:{triggers}}  {c}".rstrip() for a, b, c in rows)
 
