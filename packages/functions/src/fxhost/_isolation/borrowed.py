@@ -29,7 +29,7 @@ def imported_names(module: ModuleType) -> set[str]:
 
 
 def needed_imports(module: ModuleType, *, by_functions: bool = False) -> Iterator[tuple[str, int]]:
-    """Yield the names that a module imports outside any `if` or `try`, with their lines."""
+    """Yield the names that a module imports outside `if`, `try` and `suppress`, with lines."""
     return _unconditional(ast.parse(_source(module)), counts=not by_functions)
 
 

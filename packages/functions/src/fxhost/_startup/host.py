@@ -72,7 +72,8 @@ def start(app: App, services: Services, options: Options, keys: Keys, undo: Exit
     index = worker.start(folders)
     functions, load_errors = _admit(app, index, allowed, services, strict=options.strict)
     exchanges = Exchanges(services.scheduler.failures.final) if index.streams else None
-    services.uplink |= exchanges.services() if exchanges else {}
+    if exchanges:
+        services.uplink |= exchanges.services()
     parts = services.pipeline, keys, services.webhooks, exchanges
     gateway = Gateway(app, functions, load_errors, *parts)
     for finding in (*index.findings, *gateway.routes.findings):

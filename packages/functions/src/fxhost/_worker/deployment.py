@@ -49,8 +49,9 @@ def _covers(pattern: str, file: PurePosixPath) -> bool:
 
 def _unlisted_packages(folder: Path) -> Iterator[Finding]:
     listed = [it for it in _entries(folder / "requirements.txt") if not _INSTALLS_NOTHING.match(it)]
-    modules = loaded_modules(folder).values() if listed else ()
-    imports = {module: imported_names(module) for module in modules}
+    if not listed:
+        return
+    imports = {module: imported_names(module) for module in loaded_modules(folder).values()}
     missing = {name: it for names in imports.values() for name in names if (it := _recorded(name))}
     for distribution in _installed_for([_IN_THE_WORKER, *listed]):
         record = f"\n{distribution.read_text('RECORD')}"
